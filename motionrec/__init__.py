@@ -1,0 +1,17 @@
+"""Action tubes, 3D horse fitting and lameness analysis from video."""
+
+from importlib import import_module
+from typing import Any
+
+# Resolved on first use, so that importing the package loads no torch.
+_PUBLIC = {
+    "InputError": "core.errors",
+    "train": "workflows.train",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'motionrec' has no attribute {name!r}")
+    return getattr(import_module(f"motionrec.{_PUBLIC[name]}"), name)

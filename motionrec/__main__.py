@@ -1,0 +1,3 @@
+from motionrec.cli.main import main
+
+main()

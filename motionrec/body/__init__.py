@@ -1,0 +1,1 @@
+"""The skinned body model and the built-in horse."""

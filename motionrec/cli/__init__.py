@@ -1,0 +1,1 @@
+"""Commands, and Hydra's entry point."""

@@ -1,0 +1,46 @@
+"""The `motionrec` command. Commands import their workflow when run, so that `--help` is quick."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from motionrec.core.errors import InputError
+
+app = typer.Typer(
+    help="Recognise motion in video: action tubes, 3D horse fits and gait.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False
+)
+def train(context: typer.Context) -> None:
+    """Run an experiment; takes Hydra's arguments."""
+    from motionrec.cli.train import main
+
+    sys.argv[1:] = context.args
+    main()
+
+
+@contextmanager
+def messages_not_tracebacks() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+def main() -> None:
+    with messages_not_tracebacks():
+        app()

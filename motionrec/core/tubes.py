@@ -1,0 +1,84 @@
+"""Action tubes, and the per-frame detections that they are linked from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+from jaxtyping import Float, Int
+
+
+class Rle(TypedDict):
+    """A mask in COCO's compressed run-length form; `size` is height, width."""
+
+    size: list[int]
+    counts: str
+
+
+@dataclass(eq=False)
+class Tube:
+    """One action: a box, and perhaps a mask, on every frame from `start`."""
+
+    label: str
+    start: int
+    boxes: Float[np.ndarray, "frames 4"]
+    score: float = 1.0
+    masks: list[Rle] | None = None
+
+    @property
+    def end(self) -> int:
+        """The first frame after the tube."""
+        return self.start + len(self.boxes)
+
+
+@dataclass(eq=False)
+class VideoTubes:
+    """The true or found tubes of one video. What a label format does not store is None."""
+
+    video: str
+    tubes: list[Tube] = field(default_factory=list)
+    frames: int | None = None
+    width: int | None = None
+    height: int | None = None
+    fps: float | None = None
+
+
+@dataclass(eq=False)
+class Clip:
+    """A video file or frame folder with its true tubes, which count decoded frames.
+
+    `truth` has every field set. Clips of one `group` share a source, so a split keeps them together.
+    """
+
+    path: Path
+    truth: VideoTubes
+    group: str
+
+
+@dataclass(eq=False)
+class Dataset:
+    """Labelled clips. `val` and `test` are empty where the layout gives no such split."""
+
+    layout: str
+    classes: list[str]
+    train: list[Clip]
+    val: list[Clip] = field(default_factory=list)
+    test: list[Clip] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Detections:
+    """Scored regions of every `stride`-th frame of a video of `frames` frames.
+
+    Step `k` is frame `k * stride` and owns rows `offsets[k]:offsets[k + 1]`, which may be none.
+    """
+
+    boxes: Float[np.ndarray, "regions 4"]
+    scores: Float[np.ndarray, "regions classes"]
+    offsets: Int[np.ndarray, " steps_and_one"]
+    frames: int
+    stride: int = 1
+
+    @property
+    def steps(self) -> int:
+        return len(self.offsets) - 1

@@ -1,0 +1,1 @@
+"""Fitting a body model to markers, keypoints and silhouettes."""

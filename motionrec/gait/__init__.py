@@ -1,0 +1,1 @@
+"""Strides, asymmetry and lameness classification."""

@@ -1,0 +1,36 @@
+"""Writing a file whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, fields: Mapping[str, Any], indent: int | None = 2) -> None:
+    """Write `fields` after `format_version`. NaN is not JSON: mark missing values with None."""
+    stamped = {"format_version": FORMAT_VERSION, **fields}
+    write_text(path, json.dumps(stamped, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")

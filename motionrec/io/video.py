@@ -1,0 +1,213 @@
+"""Videos, frame folders and live sources, streamed as upright RGB frames."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from motionrec.core.errors import InputError
+from motionrec.io.files import atomic
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+VIDEO_SUFFIXES = {
+    *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
+}
+DEFAULT_FPS = 25.0
+MAX_SIDE = 16384
+
+Size = tuple[int, int]
+"""Width, height."""
+
+
+class Video(Protocol):
+    """`times` holds the second at which each frame decoded so far is shown, skipped ones included."""
+
+    path: Path
+    width: int
+    height: int
+    fps: float
+    times: array
+
+    def frames(self, size: Size | None = None, stride: int = 1) -> Iterator[np.ndarray]:
+        """Every `stride`-th frame as height x width x 3 RGB bytes, resized to `size`."""
+        ...
+
+    def count(self) -> int:
+        """The number of frames, by going through them: headers are often wrong."""
+        ...
+
+
+def open_video(path: Path | str, fps: float | None = None) -> Video:
+    """Open a video file or a folder of frames. `fps` is a folder's rate."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError("no such file or folder", file=path, remedy="Check the path.")
+    return FrameFolder(path, fps or DEFAULT_FPS) if path.is_dir() else VideoFile(path)
+
+
+def natural_order(path: Path) -> list[int | str]:
+    """Sorts `2.jpg` before `10.jpg`."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.casefold())]
+
+
+def image_files(folder: Path) -> list[Path]:
+    """A folder's pictures in frame order, without the hidden files that macOS leaves beside them."""
+    files = (f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
+    return sorted(files, key=natural_order)
+
+
+def read_image(path: Path, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
+    encoded = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(encoded, flags) if encoded.size else None
+    if image is None:
+        raise InputError("cannot be read as a picture", file=path, remedy="Replace or remove it.")
+    return image
+
+
+class FrameFolder:
+    def __init__(self, path: Path, fps: float) -> None:
+        self.path, self.fps, self.times = path, fps, array("d")
+        self.files = image_files(path)
+        if not self.files:
+            raise InputError("holds no pictures", file=path, remedy="Give a video or a folder of frames.")
+        self.height, self.width = read_image(self.files[0]).shape[:2]
+
+    def frames(self, size: Size | None = None, stride: int = 1) -> Iterator[np.ndarray]:
+        self.times = array("d")
+        for index, file in enumerate(self.files):
+            self.times.append(index / self.fps)
+            if index % stride:
+                continue
+            image = read_image(file)
+            if image.shape[:2] != (self.height, self.width):
+                raise InputError(
+                    f"is {image.shape[1]}x{image.shape[0]}, but the first frame is {self.width}x{self.height}",
+                    file=file,
+                    remedy="Keep only one video's frames in the folder.",
+                )
+            yield image if size is None else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+    def count(self) -> int:
+        self.times = array("d", np.arange(len(self.files)) / self.fps)
+        return len(self.files)
+
+
+class VideoFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.times = path, array("d")
+        with self._open() as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise InputError("holds no video stream", file=path, remedy="Give a video file.")
+            if max(stream.width, stream.height) > MAX_SIDE:
+                raise InputError(
+                    f"frames are over {MAX_SIDE} pixels a side", file=path, remedy="Scale it down."
+                )
+            first = next(container.decode(stream), None)
+            if first is None:
+                raise InputError("holds no frames", file=path, remedy="Copy or export the video again.")
+            self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+        self._turns = round(first.rotation / 90) % 4
+        self.width, self.height = self._turned((first.width, first.height))
+
+    def frames(self, size: Size | None = None, stride: int = 1) -> Iterator[np.ndarray]:
+        width, height = self._turned(size or (self.width, self.height))
+        scaler = VideoReformatter()
+        for index, frame in enumerate(self._decode()):
+            if index % stride == 0:
+                image = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
+                yield np.ascontiguousarray(np.rot90(image, self._turns))
+
+    def count(self) -> int:
+        return sum(1 for _ in self._decode())
+
+    def _turned(self, size: Size) -> Size:
+        return (size[1], size[0]) if self._turns % 2 else size
+
+    @contextmanager
+    def _open(self) -> Iterator["InputContainer"]:
+        try:
+            # A playlist posing as a video must not make us fetch anything.
+            options = {"protocol_whitelist": "file"}
+            with av.open(f"file:{self.path}", options=options, metadata_errors="replace") as container:
+                yield container
+        except av.FFmpegError as error:
+            raise self._damaged(f"cannot be decoded ({error.strerror})") from None
+
+    def _damaged(self, problem: str) -> InputError:
+        remedy = "It is cut short, damaged or not a video; copy or export it again."
+        return InputError(problem, file=self.path, place=f"frame {len(self.times)}", remedy=remedy)
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        self.times = array("d")
+        with self._open() as container:
+            stream = container.streams.best("video")
+            assert isinstance(stream, av.VideoStream)
+            stream.thread_type = "AUTO"
+            origin, reached, cut = None, 0.0, False
+            for packet in container.demux():
+                if packet.size:
+                    cut = packet.is_corrupt
+                    reached = max(
+                        reached, float(((packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
+                    )
+                if packet.stream.index != stream.index:
+                    continue
+                for frame in stream.decode(packet):
+                    expected = self.times[-1] + 1 / self.fps if self.times else 0.0
+                    if origin is None:
+                        origin = frame.time or 0.0
+                    shown = expected if frame.pts is None else frame.time - origin
+                    self.times.append(shown if not self.times or shown > self.times[-1] else expected)
+                    yield frame
+            promised = (container.duration or 0) / av.time_base
+            avi = container.format.name == "avi"
+            if avi:  # FFmpeg shrinks a cut AVI's duration to fit the file.
+                promised = stream.frames / self.fps
+            if cut or promised - reached > max(1.0, 0.02 * promised):
+                raise self._damaged(f"ends early, at {reached:.1f} s of {max(promised, reached):.1f} s")
+        if len(self.times) > 1:
+            measured = (len(self.times) - 1) / self.times[-1]
+            # Variable-rate files state a nominal rate or none. AVI marks dropped frames, and its rate holds.
+            if not avi and abs(measured / self.fps - 1) > 0.01:
+                self.fps = measured
+
+
+@contextmanager
+def write_video(path: Path, size: Size, fps: float) -> Iterator["VideoWriter"]:
+    """Write H.264 in MP4, which browsers play."""
+    with (
+        atomic(path) as partial,
+        av.open(f"file:{partial}", "w", options={"movflags": "faststart"}) as container,
+    ):
+        writer = VideoWriter(container, size, fps)
+        yield writer
+        container.mux(writer.stream.encode())
+
+
+class VideoWriter:
+    def __init__(self, container: "av.container.OutputContainer", size: Size, fps: float) -> None:
+        self._container, self._scaler, self._written = container, VideoReformatter(), 0
+        rate = Fraction(fps).limit_denominator(1001)
+        self.stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "24"})
+        # 4:2:0 chroma needs even sides.
+        self.stream.width, self.stream.height = (side + side % 2 for side in size)
+        self.stream.pix_fmt = "yuv420p"
+
+    def write(self, image: np.ndarray) -> None:
+        frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+        frame = self._scaler.reformat(frame, self.stream.width, self.stream.height, "yuv420p")
+        frame.pts, self._written = self._written, self._written + 1
+        self._container.mux(self.stream.encode(frame))

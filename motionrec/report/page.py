@@ -1,0 +1,48 @@
+"""Self-contained HTML pages. Templates extend `base.html`; every value in them is escaped."""
+
+import base64
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+
+from motionrec.io.files import FORMAT_VERSION, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("motionrec.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_page(path: Path, template: str, *, title: str, generated: bool = False, **values: Any) -> None:
+    """`generated` puts a banner on the page saying that its figures come from generated data."""
+    page = _TEMPLATES.get_template(template)
+    write_text(path, page.render(title=title, generated=generated, format_version=FORMAT_VERSION, **values))
+
+
+def image_uri(image: np.ndarray) -> str:
+    """An RGB picture as the `src` of an `img`."""
+    import cv2
+
+    return _data_uri(
+        "image/jpeg", cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    )
+
+
+def figure_uri(figure: "Figure") -> str:
+    """A plot as the `src` of an `img`."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg")
+    return _data_uri("image/svg+xml", drawn.getvalue())
+
+
+def _data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,1 @@
+"""Action tubes: flow, proposals, networks, linking, masks and metrics."""

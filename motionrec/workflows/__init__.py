@@ -1,0 +1,1 @@
+"""The public functions: stage order, caching and output folders."""
