@@ -9,7 +9,7 @@ workflow: ??? # a function from a Run to its metrics
 main_metric: ??? # what a sweeper maximises; a validation metric where there is one
 
 seed: 0
-cache_dir: ${oc.env:MOTIONREC_CACHE,~/.cache/motionrec}
+cache_dir: ${oc.env:MOTIONREC_CACHE,"~/.cache/motionrec"}
 data:
   root: null # null generates a sample
 
