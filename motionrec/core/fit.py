@@ -1,0 +1,53 @@
+"""A body model's shape and motion, as fitted to one recording."""
+
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+
+class Flag(IntFlag):
+    """Why a frame should not be trusted."""
+
+    NO_POINTS = 1
+    """Too few markers and keypoints: the pose rests on masks or on the frames around it."""
+    EMPTY_MASK = 2
+    OUTLIERS = 4
+    """Some points lay far from the model, and were all but ignored."""
+    POOR_FIT = 8
+    """Many points, or a mask, disagree with the model."""
+
+
+@dataclass(eq=False)
+class Fit:
+    """The fields of `fit.npz`. Every point is the model's, so none is missing.
+
+    Positions are in metres with z up. `scale` says where the metre came from: `measured` (markers or
+    several calibrated cameras), `height` (the withers height that the user gave) or `assumed`.
+    `landmarks` are the model's own named points, whatever was observed. `vertex_offsets` and
+    `joint_offsets` are this animal's departure, at rest, from the shape that `betas` give.
+    """
+
+    betas: Float[np.ndarray, " shapes"]
+    poses: Float[np.ndarray, "frames 3*joints"]
+    trans: Float[np.ndarray, "frames 3"]
+    joints: Float[np.ndarray, "frames joints 3"]
+    fps: float
+    joint_names: list[str]
+    parents: list[int]
+    marker_names: list[str]
+    markers: Float[np.ndarray, "frames markers 3"]
+    keypoint_names: list[str]
+    keypoints_2d: Float[np.ndarray, "cameras frames keypoints 2"]
+    camera_names: list[str]
+    landmark_names: list[str]
+    landmarks: Float[np.ndarray, "frames landmarks 3"]
+    flags: UInt8[np.ndarray, " frames"]
+    scale: str
+    vertex_offsets: Float[np.ndarray, "vertices 3"]
+    joint_offsets: Float[np.ndarray, "joints 3"]
+
+    @property
+    def frames(self) -> int:
+        return len(self.poses)

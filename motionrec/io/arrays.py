@@ -1,0 +1,77 @@
+"""NumPy's `.npz`, read without pickles and written as a stream."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from motionrec.core.errors import InputError
+from motionrec.io.files import FORMAT_VERSION, atomic
+
+MAX_BYTES = 8 << 30
+
+
+@dataclass
+class Streamed:
+    """A float32 array too large to hold, as pieces along its first axis."""
+
+    shape: tuple[int, ...]
+    pieces: Iterable[np.ndarray]
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for name, value in {"format_version": FORMAT_VERSION, **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                if not isinstance(value, Streamed):
+                    npy.write_array(member, np.asarray(value), allow_pickle=False)
+                    continue
+                header = {"descr": "<f4", "fortran_order": False, "shape": value.shape}
+                npy.write_array_header_1_0(member, header)
+                for piece in value.pieces:
+                    member.write(piece.astype("<f4").tobytes())
+
+
+def array_names(path: Path) -> set[str]:
+    """The arrays that a file holds: none if it is not an `.npz`."""
+    if not zipfile.is_zipfile(path):
+        return set()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name.removesuffix(".npy") for name in archive.namelist()}
+    except zipfile.BadZipFile:
+        return set()
+
+
+def read_arrays(path: Path, names: Collection[str], kind: str) -> dict[str, np.ndarray]:
+    """The named arrays of a file that should be a `kind`."""
+    if not path.is_file():
+        raise InputError("no such file", file=path, remedy="Check the path.")
+    if missing := sorted(set(names) - array_names(path)):
+        raise InputError(f"has no {', '.join(missing)}", file=path, remedy=f"Give {kind}.")
+    with zipfile.ZipFile(path) as archive:
+        return {name: _read_member(archive, name, path) for name in names}
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, path: Path) -> np.ndarray:
+    try:
+        with archive.open(f"{name}.npy") as member:
+            old = npy.read_magic(member) == (1, 0)
+            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
+            if dtype.hasobject:
+                remedy = "Save it as an array of numbers or text."
+                raise InputError("holds pickled objects", file=path, place=name, remedy=remedy)
+            if math.prod(shape) * dtype.itemsize > min(archive.getinfo(member.name).file_size, MAX_BYTES):
+                raise ValueError(f"claims the shape {shape}")
+            member.seek(0)
+            return npy.read_array(member, allow_pickle=False)
+    except InputError:
+        raise
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"is damaged ({error})", file=path, place=name, remedy="Copy it again.") from None
