@@ -1,0 +1,83 @@
+"""C3D in Intel, DEC and MIPS form. The c3d package reads the parameters; we decode all frames at once."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+from c3d import c3d
+
+from motionrec.core.errors import InputError
+from motionrec.io.point_columns import PointColumns, check_count, unit_named, xyz_columns
+
+_BLOCK = 512
+_SIGNATURE = 0x50
+
+
+class _Parameters(c3d.Reader):
+    def _check_metadata(self) -> None:
+        """The package refuses files over their analog channels, which we skip."""
+
+
+def read_c3d(path: Path) -> PointColumns:
+    try:
+        with path.open("rb") as file, np.errstate(all="ignore"):
+            if file.read(2)[1:] != bytes([_SIGNATURE]):
+                raise ValueError("it does not start as one")
+            return _read(path, _Parameters(file))
+    except InputError:
+        raise
+    except Exception as error:  # the package has no error type of its own
+        remedy = "Export it again, as C3D or TRC."
+        raise InputError(f"not a readable C3D file ({error})", file=path, remedy=remedy) from None
+
+
+def _read(path: Path, reader: _Parameters) -> PointColumns:
+    header = reader.header
+    count, scale = int(header.point_count), float(header.scale_factor)
+    if not count:
+        raise InputError("it holds no markers", file=path, remedy="Export it with its labelled trajectories.")
+    word = np.dtype((">" if reader.proc_type == "MIPS" else "<") + ("f4" if scale < 0 else "i2"))
+    width, offset = 4 * count + int(header.analog_count), (int(header.data_block) - 1) * _BLOCK
+    claimed = int(reader.last_frame) - int(reader.first_frame) + 1
+    frames = max(0, min(claimed, (path.stat().st_size - offset) // (width * word.itemsize)))
+    if not frames:
+        raise ValueError("it ends before its first frame")
+    check_count(path, frames * count * 4)
+    stored = np.array(np.memmap(path, word, "r", offset, (frames, width))[:, : 4 * count])
+    if reader.proc_type == "DEC" and scale < 0:
+        stored = c3d.DEC_to_IEEE_BYTES(stored.tobytes())
+    words = stored.reshape(frames, count, 4).astype(float)
+    positions = words[..., :3] * (1 if scale < 0 else scale)
+    positions[words[..., 3] < 0] = np.nan
+    names = _texts(reader, "LABELS")[:count]
+    names = [name or f"Marker{index + 1}" for index, name in enumerate(names + [""] * (count - len(names)))]
+    # Vicon stores model outputs as if they were markers.
+    outputs = {
+        name for kind in ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS") for name in _texts(reader, kind)
+    }
+    positions[:, [name in outputs for name in names]] = np.nan
+    notes = [] if frames == claimed else [f"The header counts {claimed} frames, but the file has {frames}."]
+    if outputs & set(names):
+        notes.append(f"{len(outputs & set(names))} points are angles or forces, and were given no position.")
+    units = reader.get("POINT:UNITS")
+    return PointColumns(
+        path,
+        xyz_columns(names),
+        positions.reshape(frames, -1),
+        fps=float(str(np.float32(header.frame_rate))),
+        unit=unit_named(units.bytes.decode("latin1")) if units else None,
+        notes=[]
+        if frames == claimed
+        else [f"The header counts {claimed} frames, but the file has {frames}."],
+    )
+
+
+def _texts(reader: _Parameters, name: str) -> list[str]:
+    """A list parameter holds 255 entries at most, and continues in NAME2, NAME3 and so on."""
+    parts = (reader.get(f"POINT:{name}{number if number > 1 else ''}") for number in itertools.count(1))
+    return [
+        str(text).strip(" \0")
+        for part in itertools.takewhile(lambda part: part is not None, parts)
+        if part.bytes
+        for text in np.ravel(part.string_array)
+    ]

@@ -1,0 +1,192 @@
+"""What every point format comes down to, columns of numbers, and their conversion to our conventions."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from motionrec.core.errors import InputError
+from motionrec.core.points import Keypoints, Markers, Points
+
+MAX_VALUES = 200_000_000
+METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
+UP_AXES = ("z", "y", "x", "-z", "-y", "-x")
+CONFIDENCE = "confidence"
+
+_UNIT_WORDS = {"millimet": "mm", "centimet": "cm", "met": "m", "inch": "in"}
+_FOOT = re.compile(r"hoof|foot|toe|heel|paw|fetlock|ankle|coronet|(^|[\W_])h[fh][lr]$", re.IGNORECASE)
+
+
+class Column(NamedTuple):
+    individual: str
+    point: str
+    axis: str  # x, y, z or CONFIDENCE
+
+
+@dataclass
+class PointColumns:
+    path: Path
+    columns: list[Column]
+    values: np.ndarray  # rows x columns
+    frames: np.ndarray | None = None  # the rows' frame numbers
+    times: np.ndarray | None = None  # the rows' times in seconds
+    fps: float | None = None
+    unit: str | None = None
+    stills: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+def xyz_columns(names: Sequence[str]) -> list[Column]:
+    return [Column("", name, axis) for name in names for axis in "xyz"]
+
+
+def unit_named(text: str) -> str | None:
+    word = text.strip(" ()[].\0").casefold()
+    if word in METRES_PER_UNIT:
+        return word
+    return next((unit for stem, unit in _UNIT_WORDS.items() if word.startswith(stem)), None)
+
+
+def check_count(path: Path, values: float) -> None:
+    if values > MAX_VALUES:
+        problem = f"it would take {values:,.0f} values, over the limit of {MAX_VALUES:,}"
+        raise InputError(problem, file=path, remedy="Check its frame numbers, or split the recording.")
+
+
+def to_animals(data: PointColumns, unit: str | None = None, up: str | None = None) -> list[Points]:
+    """One set of points for each individual. `unit` and `up` override what the file says or suggests."""
+    if not data.values.size:
+        raise InputError(
+            "it holds no points", file=data.path, remedy="Export it again with its trajectories."
+        )
+    if unit is not None and unit_named(unit) is None:
+        raise InputError(f"unknown unit {unit!r}", remedy=f"Use one of {', '.join(METRES_PER_UNIT)}.")
+    if up is not None and up.lower() not in UP_AXES:
+        raise InputError(f"unknown up axis {up!r}", remedy=f"Use one of {', '.join(UP_AXES)}.")
+    values, start, fps = _on_regular_frames(data)
+    animals: list[Points] = []
+    for individual, points in _grouped(data).items():
+        names, notes = tuple(points), list(data.notes)
+        axes = "xyz" if any("z" in point for point in points.values()) else "xy"
+        for name, point in points.items():
+            if lacking := [axis for axis in axes if axis not in point]:
+                remedy = f"Give each point a column for each of {', '.join(axes)}."
+                raise InputError(f"{name!r} has no {lacking[0]} column", file=data.path, remedy=remedy)
+        positions = values[:, [[point[axis] for axis in axes] for point in points.values()]]
+        # Several exporters write a missing point as zeros.
+        missing = ~(np.abs(positions) < 1e9).all(-1) | (positions == 0).all(-1)
+        positions[missing] = np.nan
+        if axes == "xyz":
+            positions *= _metres_per_unit(positions, unit_named(unit) if unit else data.unit, notes)
+            positions = _turned_upright(positions, up.lower() if up else _up_axis(positions, names, notes))
+            animals.append(Markers(positions, names, fps, individual, tuple(notes)))
+            continue
+        scores = values[:, [point.get(CONFIDENCE, 0) for point in points.values()]]
+        scores[:, [CONFIDENCE not in point for point in points.values()]] = 1
+        # Points that a person placed or corrected have no score.
+        confidence = np.where(missing, 0, np.nan_to_num(scores, nan=1).clip(0, 1))
+        animals.append(
+            Keypoints(positions, confidence, names, fps, individual, tuple(notes), start, data.stills)
+        )
+    return animals
+
+
+def _grouped(data: PointColumns) -> dict[str, dict[str, dict[str, int]]]:
+    """Column indices by individual, point and axis. A name used again is numbered."""
+    grouped: dict[str, dict[str, dict[str, int]]] = {}
+    seen: Counter[Column] = Counter()
+    for index, column in enumerate(data.columns):
+        seen[column] += 1
+        name = column.point if seen[column] == 1 else f"{column.point} ({seen[column]})"
+        grouped.setdefault(column.individual, {}).setdefault(name, {})[column.axis] = index
+    return grouped
+
+
+def _on_regular_frames(data: PointColumns) -> tuple[np.ndarray, int, float | None]:
+    """The values with skipped frames filled by NaN, the first frame's number, and the rate."""
+    values, fps = np.asarray(data.values, float), data.fps if data.fps and 0 < data.fps < 1e6 else None
+    frames, times = (
+        None if column is None or not (np.abs(column) < 1e12).all() else np.asarray(column, float)
+        for column in (data.frames, data.times)
+    )
+    if frames is None and times is not None:
+        frames = _frames_at(times)
+    if frames is None or len(frames) < 2:
+        return values, 0 if frames is None else int(frames[0]), fps
+    frames, kept, first_of = np.unique(frames, return_index=True, return_inverse=True)
+    if len(kept) < len(values) and not np.array_equal(values, values[kept[first_of]], equal_nan=True):
+        remedy = "Keep one recording of one animal in each file."
+        raise InputError("different rows have the same frame number or time", file=data.path, remedy=remedy)
+    slots = np.rint(frames - frames[0]).astype(np.int64)
+    step = max(1, int(np.gcd.reduce(slots))) if times is not None else 1
+    check_count(data.path, (slots[-1] // step + 1.0) * values.shape[1])
+    regular = np.full((slots[-1] // step + 1, values.shape[1]), np.nan)
+    regular[slots // step] = values[kept]
+    if fps is None and times is not None and (span := times[kept[-1]] - times[kept[0]]) > 0:
+        fps = _rate(len(regular) - 1, span)
+    return regular, int(frames[0]), fps
+
+
+def _frames_at(times: np.ndarray) -> np.ndarray:
+    """Frame numbers for times that were rounded and may skip frames."""
+    unique, inverse = np.unique(times, return_inverse=True)
+    steps = np.diff(unique)
+    if not steps.size:
+        return np.zeros(len(times))
+    usual = steps[steps < 1.6 * np.median(steps)].mean()
+    return np.concatenate([[0], np.rint(steps / usual).clip(1, 1e12).cumsum()])[inverse]
+
+
+def _rate(steps: int, span: float) -> float:
+    """Times are often rounded to a millisecond, so a whole rate is preferred where that explains them."""
+    rate = steps / span
+    whole = round(rate)
+    return float(
+        whole if whole and abs(steps / whole - span) < 0.00101 and abs(rate / whole - 1) < 0.01 else rate
+    )
+
+
+def _metres_per_unit(positions: np.ndarray, unit: str | None, notes: list[str]) -> float:
+    if unit is None:
+        sample = positions[:: max(1, len(positions) // 200)]
+        spans = (np.fmax.reduce(sample, 1) - np.fmin.reduce(sample, 1)).max(-1)
+        size = np.median(spans[np.isfinite(spans)]) if np.isfinite(spans).any() else 0
+        unit = "m" if size < 10 else "cm" if size < 400 else "mm"
+        notes.append(f"No unit is stated; the animal's size suggests {unit}.")
+    return METRES_PER_UNIT[unit]
+
+
+def _up_axis(positions: np.ndarray, names: tuple[str, ...], notes: list[str]) -> str:
+    """The axis that leads from the feet to the rest or, without named feet, the one with a floor at 0."""
+    sample = positions[:: max(1, len(positions) // 200)]
+    seen = np.isfinite(sample).all(-1)
+    feet = np.array([bool(_FOOT.search(name)) for name in names])
+    if not seen.any():
+        return "z"
+    if (seen & feet).any() and (seen & ~feet).any():
+        # Along the other axes the feet pass under the body, so part of the body lies on each side of them.
+        relative = sample - (np.nansum(sample[:, feet], 1) / seen[:, feet].sum(1).clip(1)[:, None])[:, None]
+        body = relative[seen & ~feet & seen[:, feet].any(1, keepdims=True)]
+        if not len(body):
+            return "z"
+        clearance = np.concatenate([np.quantile(sign * body, 0.25, axis=0)[::-1] for sign in (1, -1)])
+        axis = UP_AXES[int(clearance.argmax())]
+    else:
+        low, high = np.quantile(sample[seen], [0.005, 0.995], axis=0)
+        on_floor = (np.abs(low) < 0.1 * (high - low))[::-1]
+        axis = "y" if on_floor[1] and not on_floor[0] and low[2] < 0 else "z"
+    if axis != "z":
+        notes.append(f"The file's {axis} axis was taken as up.")
+    return axis
+
+
+def _turned_upright(positions: np.ndarray, up: str) -> np.ndarray:
+    """A rotation, never a reflection, which would exchange left and right."""
+    if up == "z":
+        return positions
+    order = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}[up[-1]]
+    return positions[..., order] * ([1, -1, -1] if up.startswith("-") else 1)
