@@ -17,13 +17,17 @@ class Rle(TypedDict):
 
 @dataclass(eq=False)
 class Tube:
-    """One action: a box, and perhaps a mask, on every frame from `start`."""
+    """One action: a box, and perhaps a mask, on every frame from `start`.
+
+    `places` says where each box stands in the label file that it was read from, for messages.
+    """
 
     label: str
     start: int
     boxes: Float[np.ndarray, "frames 4"]
     score: float = 1.0
     masks: list[Rle] | None = None
+    places: list[str] | None = field(default=None, repr=False)
 
     @property
     def end(self) -> int:
@@ -57,13 +61,25 @@ class Clip:
 
 @dataclass(eq=False)
 class Dataset:
-    """Labelled clips. `val` and `test` are empty where the layout gives no such split."""
+    """Labelled clips. `val` and `test` are empty where the layout gives no such split.
+
+    `notes` say what was left out or adjusted in reading.
+    """
 
     layout: str
     classes: list[str]
     train: list[Clip]
     val: list[Clip] = field(default_factory=list)
     test: list[Clip] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def splits(self) -> dict[str, list[Clip]]:
+        return {"train": self.train, "val": self.val, "test": self.test}
+
+    @property
+    def clips(self) -> list[Clip]:
+        return [*self.train, *self.val, *self.test]
 
 
 @dataclass(eq=False)

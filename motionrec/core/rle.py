@@ -1,0 +1,61 @@
+"""Masks in COCO's compressed run-length form."""
+
+import warnings
+
+import numpy as np
+from jaxtyping import Bool
+from pycocotools import mask as coco
+
+from motionrec.core.tubes import Rle
+
+# pycocotools' `decode` predates NumPy 2's `copy` keyword.
+warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy", DeprecationWarning)
+
+
+def encode(mask: Bool[np.ndarray, "height width"]) -> Rle:
+    """Quickest for a mask that is already in Fortran order."""
+    return _as_text(coco.encode(np.asfortranarray(mask, dtype=bool).view(np.uint8)))
+
+
+def encode_patch(patch: Bool[np.ndarray, "rows columns"], x: int, y: int, size: tuple[int, int]) -> Rle:
+    """The mask that is empty but for `patch`, whose corner is at `x`, `y` and which lies inside the picture.
+
+    `size` is width, height. The cost is that of the patch, not of the picture.
+    """
+    width, height = size
+    padded = np.zeros((patch.shape[1], patch.shape[0] + 2), bool)
+    padded[:, 1:-1] = patch.T
+    column, row = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), patch.shape[0] + 1)
+    edges = (column + x) * height + row + y
+    if patch.shape[0] == height:  # A run may go on from the foot of one column to the head of the next.
+        edges, repeats = np.unique(edges, return_counts=True)
+        edges = edges[repeats == 1]
+    counts = np.diff(edges[edges < width * height], prepend=0, append=width * height)
+    return _as_text(coco.frPyObjects({"size": [height, width], "counts": counts}, height, width))
+
+
+def decode(mask: Rle) -> Bool[np.ndarray, "height width"]:
+    return coco.decode(mask).view(bool)
+
+
+def iou(a: Rle, b: Rle) -> float:
+    return float(coco.iou([a], [b], [0])[0, 0])
+
+
+def runs(mask: Rle) -> np.ndarray:
+    """The lengths of the alternate empty and filled runs, column by column, without taking a picture's memory."""
+    codes = np.frombuffer(mask["counts"].encode(), np.uint8).astype(np.int64) - 48
+    last = np.flatnonzero(codes & 0x20 == 0)
+    digits = np.diff(last, prepend=-1)
+    if not len(last) or last[-1] != len(codes) - 1 or digits.max() > 6 or np.any(codes >> 6):
+        raise ValueError("not a run-length string")
+    first = last + 1 - digits
+    values = np.add.reduceat((codes & 0x1F) << 5 * (np.arange(len(codes)) - np.repeat(first, digits)), first)
+    values -= (codes[last] >> 4 & 1) << 5 * digits
+    # From the fourth on, each is stored as its difference from the last but one.
+    values[1::2], values[2::2] = np.cumsum(values[1::2]), np.cumsum(values[2::2])
+    return values
+
+
+def _as_text(mask: dict) -> Rle:
+    return {"size": [int(side) for side in mask["size"]], "counts": mask["counts"].decode()}

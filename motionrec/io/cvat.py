@@ -1,0 +1,191 @@
+"""CVAT's "CVAT for video 1.1" XML."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from xml.etree.ElementTree import Comment, Element
+
+import numpy as np
+
+from motionrec.core.errors import InputError
+from motionrec.core.tubes import Tube, VideoTubes
+from motionrec.io.files import FORMAT_VERSION
+from motionrec.io.labels import LabelFile, TubeBuilder
+from motionrec.io.xml_files import XmlFile, add, write_xml
+
+ACTION_ATTRIBUTES = ("action", "activity", "behaviour", "behavior")
+TRACK_LABEL = "label"
+_NO_ACTION = {"", "__undefined__", "undefined", "none", "no action", "no_action", "background", "false", "-"}
+
+
+@dataclass
+class _Box:
+    frame: float
+    corners: list[float]
+    outside: bool
+    values: dict[str, str]
+    place: str
+
+
+def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> LabelFile:
+    """`attribute` names the attributes that hold the action, or is `label` for the track's label.
+
+    By default it is the first of `ACTION_ATTRIBUTES` that the file has, or else the track's label.
+    """
+    _refuse_other_exports(xml)
+    present = _attribute_names(xml.root)
+    sources = _action_sources(xml.path, attribute, present)
+    match = re.search(r"step\s*=\s*(\d{1,6})", xml.root.findtext("meta//frame_filter") or "")
+    step = int(match[1]) if match else 1
+    builder, tubes, unused = TubeBuilder(xml.path), [], []
+    for track in xml.root.findall("track"):
+        boxes = list(_boxes(xml, track))
+        found = [tube for source in sources for tube in _tubes(boxes, source, step, builder)]
+        tubes += found
+        unused += [] if found else [track.get("label", "")]
+    notes = []
+    if unused:
+        notes.append(
+            f"{len(unused)} tracks have no box with an action and were left out ({', '.join(sorted(set(unused)))})"
+        )
+    if others := sorted(present - {*sources, "score"}):
+        notes.append(
+            f"the action is read from {', '.join(sources)!r}; data.attribute or --attribute chooses among {', '.join(others)}"
+        )
+    name = xml.root.findtext("meta//source") or xml.root.findtext("meta/task/name") or xml.path.stem
+    sides = [xml.root.find(f"meta//original_size/{side}") for side in ("width", "height")]
+    width, height = (None if side is None else int(xml.number(side)) for side in sides)
+    return LabelFile(xml.path, "cvat", [VideoTubes(name.strip(), tubes, None, width, height)], notes=notes)
+
+
+def _refuse_other_exports(xml: XmlFile) -> None:
+    if (image := xml.root.find("image")) is not None:
+        remedy = 'In CVAT, draw boxes in Track mode and export as "CVAT for video 1.1".'
+        raise xml.error(image, 'this is the "CVAT for images" export, which has no tracks', remedy)
+    if len(tasks := xml.root.findall("meta/project/tasks/task")) > 1:
+        remedy = 'Export each task on its own as "CVAT for video 1.1".'
+        raise xml.error(tasks[1], f"this is a whole project of {len(tasks)} videos", remedy)
+
+
+def _attribute_names(root: Element) -> set[str]:
+    names = {element.get("name", "") for element in root.iterfind("track/box/attribute")}
+    for declared in root.iterfind("meta//labels//attribute"):
+        old_style = re.match(r"[~@]\w+=([^:]*)", declared.text or "")
+        names.add(old_style[1] if old_style else declared.findtext("name") or "")
+    return {name.strip().casefold() for name in names} - {""}
+
+
+def _action_sources(path: Path, attribute: str | Sequence[str] | None, present: set[str]) -> list[str]:
+    if not attribute:
+        return [next((name for name in ACTION_ATTRIBUTES if name in present), TRACK_LABEL)]
+    names = [
+        name.strip().casefold()
+        for name in (attribute.split(",") if isinstance(attribute, str) else attribute)
+    ]
+    for name in names:
+        if name not in present | {TRACK_LABEL}:
+            remedy = f"Choose among {', '.join([TRACK_LABEL, *sorted(present)])}."
+            raise InputError(f"has no attribute {name!r}", file=path, remedy=remedy)
+    return names
+
+
+def _boxes(xml: XmlFile, track: Element) -> Iterator[_Box]:
+    values = {TRACK_LABEL: track.get("label", "").strip()}
+    for box in sorted(track.findall("box"), key=lambda box: xml.number(box, "frame")):
+        # An attribute keeps its value until a later box changes it.
+        values = values | {item.get("name", "").strip().casefold(): (item.text or "").strip() for item in box}
+        corners = [xml.number(box, name) for name in ("xtl", "ytl", "xbr", "ybr")]
+        if "rotation" in box.attrib:
+            corners = _upright(corners, xml.number(box, "rotation"))
+        outside = box.get("outside", "0").strip().casefold() in ("1", "true")
+        place = f"{xml.place(box)}, track {track.get('id') or track.get('label')}, frame {box.get('frame')}"
+        yield _Box(xml.number(box, "frame"), corners, outside, values, place)
+
+
+def _upright(corners: list[float], degrees: float) -> list[float]:
+    """The box around one that is turned about its centre."""
+    low, high = np.reshape(corners, (2, 2))
+    cos, sin = abs(np.cos(np.radians(degrees))), abs(np.sin(np.radians(degrees)))
+    sides = np.array([[cos, sin], [sin, cos]]) @ (high - low)
+    return [*(low + high - sides) / 2, *(low + high + sides) / 2]
+
+
+def _tubes(boxes: list[_Box], source: str, step: int, builder: TubeBuilder) -> Iterator[Tube]:
+    """A tube for each stretch of a track in which it is visible and its action stays the same."""
+    passed = 0
+    for action, group in groupby(boxes, lambda box: _action(box, source)):
+        stretch = list(group)
+        passed += len(stretch)
+        if action is None:
+            continue
+        following = boxes[passed] if passed < len(boxes) else None
+        # Between key frames, CVAT goes on showing a box until the next one.
+        ends_later = following is not None and following.frame - step > stretch[-1].frame
+        if following and ends_later:
+            stretch.append(following)
+        if following and ends_later and following.outside:
+            stretch[-1] = replace(following, corners=stretch[-2].corners)
+        frames, corners = [box.frame for box in stretch], np.array([box.corners for box in stretch])
+        tube = builder.build(action, frames, corners, [box.place for box in stretch])
+        tube.boxes = tube.boxes[:-step] if ends_later else tube.boxes
+        tube.score = _score(stretch[0])
+        yield tube
+
+
+def _action(box: _Box, source: str) -> str | None:
+    value = box.values.get(source, "")
+    if box.outside or not value:
+        return None
+    if source == TRACK_LABEL:
+        return value
+    return None if value.casefold() in _NO_ACTION else source if value.casefold() == "true" else value
+
+
+def _score(box: _Box) -> float:
+    try:
+        score = float(box.values.get("score") or 1)
+    except ValueError:  # The attribute means something else in this project.
+        return 1.0
+    return score if np.isfinite(score) else 1.0
+
+
+def write_cvat(path: Path, video: VideoTubes, classes: Sequence[str]) -> None:
+    """A track for each tube, labelled with its action. Its score is an attribute."""
+    root = Element("annotations")
+    root.append(Comment(f" format_version {FORMAT_VERSION} "))
+    add(root, "version", "1.1")
+    _describe_task(add(add(root, "meta"), "task"), video, classes)
+    for number, tube in enumerate(video.tubes):
+        track = add(root, "track", id=number, label=tube.label, source="auto")
+        # Without a last box that is outside, CVAT would carry the track on to the video's end.
+        closing = [] if tube.end == video.frames else [tube.boxes[-1]]
+        for frame, box in enumerate([*tube.boxes, *closing], tube.start):
+            corners = {
+                name: f"{value:.2f}" for name, value in zip(("xtl", "ytl", "xbr", "ybr"), box, strict=True)
+            }
+            state = {"outside": int(frame == tube.end), "occluded": 0, "keyframe": 1}
+            element = add(track, "box", None, frame=frame, **state, **corners, z_order=0)
+            add(element, "attribute", float(tube.score), name="score")
+    write_xml(path, root)
+
+
+def _describe_task(task: Element, video: VideoTubes, classes: Sequence[str]) -> None:
+    add(task, "name", video.video)
+    add(task, "mode", "interpolation")
+    if video.frames:
+        for tag, value in (("size", video.frames), ("start_frame", 0), ("stop_frame", video.frames - 1)):
+            add(task, tag, value)
+    labels = add(task, "labels")
+    score = {"name": "score", "mutable": False, "input_type": "text", "default_value": 1, "values": 1}
+    for name in classes:
+        label = add(labels, "label")
+        add(label, "name", name)
+        attribute = add(add(label, "attributes"), "attribute")
+        for tag, setting in score.items():
+            add(attribute, tag, setting)
+    if video.width and video.height:
+        size = add(task, "original_size")
+        add(size, "width", video.width)
+        add(size, "height", video.height)

@@ -1,0 +1,112 @@
+"""Our own `<video stem>.tubes.json`."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motionrec.core import rle
+from motionrec.core.errors import InputError
+from motionrec.core.tubes import Tube, VideoTubes
+from motionrec.io.files import FORMAT_VERSION, write_json
+from motionrec.io.labels import MAX_FRAMES, TubeBuilder, check_size
+
+SUFFIX = ".tubes.json"
+_FACTS = ("fps", "frames", "width", "height")
+_REMEDY = "A tube needs a label, a start frame and one [x1, y1, x2, y2] a frame; see docs/tube-data.md."
+
+
+def write_tubes(path: Path, video_tubes: VideoTubes) -> None:
+    """Boxes are rounded to a hundredth of a pixel."""
+    write_json(path, to_fields(video_tubes, decimals=2), indent=None)
+
+
+def read_tubes(path: Path | str) -> VideoTubes:
+    path = Path(path)
+    fields = _load(path)
+    video = fields.get("video") or path.name.removesuffix(".json").removesuffix(".tubes")
+    fps, *sizes = (_fact(fields, name, path) for name in _FACTS)
+    frames, width, height = (None if size is None else int(size) for size in sizes)
+    builder = TubeBuilder(path)
+    tubes = [_tube(tube, f"tube {number}", builder) for number, tube in enumerate(fields["tubes"], 1)]
+    return VideoTubes(str(video), tubes, frames, width, height, fps)
+
+
+def to_fields(video: VideoTubes, decimals: int | None = None) -> dict[str, Any]:
+    tubes = []
+    for tube in video.tubes:
+        boxes = np.asarray(tube.boxes, float)
+        rows = (boxes if decimals is None else boxes.round(decimals)).tolist()
+        head = {"label": tube.label, "score": float(tube.score), "start": int(tube.start)}
+        tubes.append({**head, "boxes": rows, "masks": tube.masks})
+    facts = {name: np.asarray(getattr(video, name)).item() for name in _FACTS}
+    return {"video": video.video, **facts, "tubes": tubes}
+
+
+def from_fields(fields: Mapping[str, Any]) -> VideoTubes:
+    """The inverse of `to_fields`, without the checks that a user's file needs."""
+    tubes = [Tube(**{**tube, "boxes": np.array(tube["boxes"]).reshape(-1, 4)}) for tube in fields["tubes"]]
+    return VideoTubes(**{**fields, "tubes": tubes})
+
+
+def _load(path: Path) -> dict[str, Any]:
+    check_size(path, path.stat().st_size)
+    try:
+        fields = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(
+            f"is not JSON ({error.msg})", file=path, place=place, remedy="Repair it there."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InputError("is not UTF-8 JSON of ordinary depth", file=path, remedy="Save it again.") from None
+    if not isinstance(fields, dict) or not isinstance(fields.get("tubes"), list):
+        raise InputError('has no list of "tubes"', file=path, remedy=f"Give a {SUFFIX} file.")
+    if fields.get("format_version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+        problem = f"format_version {fields['format_version']!r} is unknown"
+        raise InputError(problem, file=path, remedy="Update motionrec.")
+    return fields
+
+
+def _fact(fields: Mapping[str, Any], name: str, path: Path) -> float | None:
+    value = fields.get(name)
+    if value is not None and not (isinstance(value, int | float) and 0 < value <= MAX_FRAMES):
+        raise InputError(
+            f"{name} is {str(value)[:40]!r}", file=path, remedy="Give a positive number, or null."
+        )
+    return value
+
+
+def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
+    try:
+        label, start, boxes = fields["label"], float(fields["start"]), np.array(fields["boxes"], float)
+        score = 1.0 if fields.get("score") is None else float(fields["score"])
+        if boxes.shape[1:] != (4,) or not math.isfinite(score) or not isinstance(label, str | int):
+            raise ValueError
+    except KeyError as error:
+        raise InputError(f"{error} is missing", file=builder.path, place=place, remedy=_REMEDY) from None
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            "a field has the wrong form", file=builder.path, place=place, remedy=_REMEDY
+        ) from None
+    places = [f"{place}, box {row + 1}" for row in range(len(boxes))]
+    tube = builder.build(str(label), start + np.arange(len(boxes)), boxes, places)
+    tube.score, tube.masks = score, fields.get("masks") or None
+    masks = tube.masks
+    if masks and not (isinstance(masks, list) and len(masks) == len(boxes) and all(map(_is_rle, masks))):
+        remedy = "Give one mask a box in COCO's compressed RLE, or null for the whole list."
+        raise InputError("the masks are damaged", file=builder.path, place=place, remedy=remedy)
+    return tube
+
+
+def _is_rle(mask: Any) -> bool:
+    """pycocotools trusts its input with raw memory, so the runs must fill the picture exactly."""
+    try:
+        (height, width), runs = mask["size"], rle.runs(mask)
+        sized = all(isinstance(side, int) and 0 < side < 1 << 15 for side in (height, width))
+        return sized and runs.min() >= 0 and runs.sum() == height * width
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return False

@@ -1,0 +1,89 @@
+"""The LIRIS HARL measures: section 4.1 and equation 8 of the action tubes paper."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from motionrec.core.tubes import VideoTubes
+from motionrec.tubes.metrics.pairs import ROUNDING, Pairs, one_to_one, ratio
+
+QUALITIES = ("spatial_recall", "spatial_precision", "temporal_recall", "temporal_precision")
+THRESHOLD = 0.1
+CURVE_THRESHOLDS = np.linspace(0, 1, 101)
+
+
+@dataclass(eq=False)
+class Rates:
+    """Numbers, or arrays over `CURVE_THRESHOLDS`."""
+
+    recall: np.ndarray
+    precision: np.ndarray
+    f1: np.ndarray
+
+
+def liris_f1(found: Sequence[VideoTubes], truth: Sequence[VideoTubes], threshold: float = THRESHOLD) -> float:
+    """F1 with all four quality thresholds at `threshold`."""
+    return float(Matching(Pairs(found, truth)).rates(threshold).f1)
+
+
+class Matching:
+    """Pairs tubes one to one, greatest overlap first. `quality` has a column for each of `QUALITIES`."""
+
+    def __init__(self, pairs: Pairs, across_classes: bool = False) -> None:
+        self.pairs = pairs
+        common = pairs.total(pairs.common)
+        overlap = ratio(2 * common, pairs.found.pixels[pairs.f] + pairs.truth.pixels[pairs.t])
+        allowed = np.flatnonzero((overlap > 0) & (pairs.same_class | across_classes))
+        order = allowed[np.lexsort((~pairs.same_class[allowed], -overlap[allowed]))]
+        self.matched = one_to_one(pairs.f, pairs.t, order)
+        qualities = [
+            ratio(common, pairs.total(pairs.true_area)),
+            ratio(common, pairs.total(pairs.found_area)),
+            pairs.shared / pairs.truth.length[pairs.t],
+            pairs.shared / pairs.found.length[pairs.f],
+        ]
+        self.quality: Float[np.ndarray, "matched 4"] = np.stack(qualities, axis=1)[self.matched]
+
+    def accepted(self, threshold: float = THRESHOLD) -> Int[np.ndarray, " accepted"]:
+        """The pairs that reach `threshold` in all four qualities."""
+        return self.matched[(self.quality >= threshold - ROUNDING).all(axis=1)]
+
+    def rates(self, threshold: float = THRESHOLD) -> Rates:
+        return _rates(self.pairs, len(self.accepted(threshold)))
+
+    def curve(self, quality: str) -> Rates:
+        """As one threshold varies and the other three stay at `THRESHOLD`."""
+        return _rates(self.pairs, (self._free(quality)[:, None] >= CURVE_THRESHOLDS - ROUNDING).sum(axis=0))
+
+    def integral(self, quality: str) -> float:
+        """The exact area under the curve's F1: a match counts for every threshold up to its quality."""
+        return float(_rates(self.pairs, self._free(quality).sum()).f1)
+
+    def _free(self, quality: str) -> np.ndarray:
+        column = QUALITIES.index(quality)
+        others_pass = (np.delete(self.quality, column, axis=1) >= THRESHOLD - ROUNDING).all(axis=1)
+        return self.quality[others_pass, column]
+
+
+def rates_without_localisation(pairs: Pairs) -> Rates:
+    """Only how many actions of each class a video holds matters."""
+    found, truth = (Counter(zip(side.video, side.label, strict=True)) for side in (pairs.found, pairs.truth))
+    return _rates(pairs, (found & truth).total())
+
+
+def confusion(pairs: Pairs) -> Int[np.ndarray, "true found"]:
+    """Counts of tubes matched regardless of class. The last column holds missed tubes, the last row false ones."""
+    accepted = Matching(pairs, across_classes=True).accepted()
+    counts = np.zeros((len(pairs.classes) + 1,) * 2, int)
+    np.add.at(counts, (pairs.truth.label[pairs.t[accepted]], pairs.found.label[pairs.f[accepted]]), 1)
+    np.add.at(counts[:, -1], np.delete(pairs.truth.label, pairs.t[accepted]), 1)
+    np.add.at(counts[-1], np.delete(pairs.found.label, pairs.f[accepted]), 1)
+    return counts
+
+
+def _rates(pairs: Pairs, correct: np.ndarray | float) -> Rates:
+    found, truth = len(pairs.found), len(pairs.truth)
+    return Rates(ratio(correct, truth), ratio(correct, found), ratio(2 * correct, found + truth))
