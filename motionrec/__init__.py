@@ -6,6 +6,8 @@ from typing import Any
 # Resolved on first use, so that importing the package loads no torch.
 _PUBLIC = {
     "InputError": "core.errors",
+    "analyse_gait": "workflows.gait",
+    "read_points": "io.points",
     "train": "workflows.train",
 }
 __all__ = list(_PUBLIC)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
+from motionrec.cli.gait import gait
 from motionrec.core.errors import InputError
 
 app = typer.Typer(
@@ -31,6 +32,9 @@ def train(context: typer.Context) -> None:
 
     sys.argv[1:] = context.args
     main()
+
+
+app.command()(gait)
 
 
 @contextmanager

@@ -66,9 +66,7 @@ def _read(path: Path, reader: _Parameters) -> PointColumns:
         positions.reshape(frames, -1),
         fps=float(str(np.float32(header.frame_rate))),
         unit=unit_named(units.bytes.decode("latin1")) if units else None,
-        notes=[]
-        if frames == claimed
-        else [f"The header counts {claimed} frames, but the file has {frames}."],
+        notes=notes,
     )
 
 

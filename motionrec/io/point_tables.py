@@ -58,7 +58,7 @@ def _deeplabcut(table: Table, labelled: dict[str, Row]) -> PointColumns:
     owners = _filled_across(individuals, used) if individuals else [""] * len(used)
     columns = map(Column, owners, _filled_across(parts, used), (AXES[key(coords[index])] for index in used))
     rows = _data_rows(table, table.rows.index(coords), used)
-    data = PointColumns(table.path, list(columns), table.numbers(rows, used))
+    data = _point_columns(table, rows, dict(zip(used, columns, strict=True)))
     index = range(coords.cells.index(coords.filled[0]), used[0])
     if len(index) == 1 and not any(re.search(r"[^\W\d]", row[index[0]]) for row in rows[:5]):
         data.frames = table.numbers(rows, index)[:, 0]
@@ -136,7 +136,7 @@ def _below(table: Table, header: int, columns: dict[int, Column]) -> PointColumn
     frame = next((headings[name] for name in headings if name in _FRAME_KEYS), None)
     time = next((name for name in headings if name in _SECONDS), None)
     rows = _data_rows(table, header, list(columns))
-    data = PointColumns(table.path, list(columns.values()), table.numbers(rows, list(columns)))
+    data = _point_columns(table, rows, columns)
     if frame is not None:
         data.frames = table.numbers(rows, [frame])[:, 0]
     if time is not None and rows and ":" not in rows[0][headings[time]]:
@@ -178,6 +178,11 @@ def _apply_settings(table: Table, rows: Sequence[Row], data: PointColumns) -> No
         data.fps = table.number(*rate)
     if unit := next((settings[name] for name in _UNIT_KEYS if name in settings), None):
         data.unit = data.unit or unit_named(unit[0][unit[1]])
+    markers = settings.get("nummarkers")
+    if markers and 3 * table.number(*markers) > len(data.columns):
+        data.notes.append(
+            f"The header counts {markers[0][markers[1]]} markers; only the named ones were read."
+        )
     count = settings.get("numframes") or settings.get("noofframes")
     if count and table.number(*count) != len(data.values):
         data.notes.append(
@@ -194,15 +199,10 @@ def _headerless(table: Table) -> PointColumns:
     if first is None or max(len(row.filled) for row in table.rows[:HEADER_SEARCH_ROWS]) != width:
         remedy = "Give markers or keypoints, under headings such as Time, HeadX, HeadY, HeadZ."
         raise InputError("no columns of point coordinates were found", file=table.path, remedy=remedy)
-    used = range(
-        len(first.cells) - width if len(first.cells) > width and not first[0] else 0, len(first.cells)
-    )[:width]
-    rows = _data_rows(table, table.rows.index(first) - 1, used)
-    note = f"There is no header, so the markers were taken as {', '.join(VIENNA_MARKERS)}."
-    values = table.numbers(rows, range(used.start, used.start + width))
-    return PointColumns(
-        table.path, xyz_columns(VIENNA_MARKERS), values, fps=_listed_rate(table.path), notes=[note]
-    )
+    columns = dict(enumerate(xyz_columns(VIENNA_MARKERS), first.cells.index(first.filled[0])))
+    data = _point_columns(table, _data_rows(table, table.rows.index(first) - 1, list(columns)), columns)
+    data.notes.append(f"There is no header, so the markers were taken as {', '.join(VIENNA_MARKERS)}.")
+    return replace(data, fps=_listed_rate(table.path))
 
 
 def _listed_rate(path: Path) -> float | None:
@@ -224,13 +224,27 @@ def _data_rows(table: Table, header: int, columns: Sequence[int]) -> list[Row]:
         del rows[0]
     while rows and _is_footer(rows[-1]):
         rows.pop()
-    if (
-        len(rows) > 1
-        and 1 < len(rows[-1].cells) <= max(columns) < len(rows[-2].cells)
-        and rows[-1].separator == ","
-    ):
-        raise table.error(rows[-1], "the last row is cut short", "Copy the file again, or delete that row.")
     return rows
+
+
+def _point_columns(table: Table, rows: Sequence[Row], columns: dict[int, Column]) -> PointColumns:
+    """Read the rows, blanking short ones that were cut off or that lost a point from their middle."""
+    data = PointColumns(table.path, list(columns.values()), table.numbers(rows, list(columns)))
+    short = np.array([row.text.count(row.separator) < max(columns) for row in rows], bool)
+    whole, doubtful = np.flatnonzero(~short), []
+    for index in np.flatnonzero(short) if len(whole) else ():
+        count = sum(column < len(rows[index].cells) for column in columns)
+        near = data.values[whole[max(0, np.searchsorted(whole, index) - 1)]]
+        last = slice(max(0, count - 3), count)
+        in_place, shifted = (np.abs(data.values[index, last] - v[last]).sum() for v in (near, near[-count:]))
+        if shifted < in_place or (index == len(rows) - 1 and rows[index].separator != "\t"):
+            doubtful.append(index)
+    if doubtful:
+        data.values[doubtful] = np.nan
+        data.notes.append(
+            f"Rows that lack cells were left out: {len(doubtful)}, from line {rows[doubtful[0]].line}."
+        )
+    return data
 
 
 def _is_footer(row: Row) -> bool:

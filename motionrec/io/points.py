@@ -6,6 +6,7 @@ import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.points import Keypoints, Markers, Points
+from motionrec.io.pferd import read_pferd_keypoints
 from motionrec.io.point_columns import PointColumns, to_animals
 from motionrec.io.point_tables import read_point_table
 from motionrec.io.tables import SPREADSHEETS, key
@@ -31,6 +32,8 @@ _OTHER_KINDS = {
 
 def read_animals(path: Path | str, *, unit: str | None = None, up: str | None = None) -> list[Points]:
     """Every individual in the file. `unit` (mm, cm, m) and `up` (z, y, -y...) override those of markers."""
+    if Path(path).suffix.lower() == ".npz":
+        return [read_pferd_keypoints(Path(path))]
     return to_animals(_columns(Path(path)), unit, up)
 
 

@@ -1,0 +1,39 @@
+"""`motionrec gait`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+
+def gait(
+    file: Annotated[Path, Argument(help="Markers, side-view keypoints or a fit.")],
+    out: Annotated[Path, Option(help="Folder for gait.json, strides.csv and report.html.")],
+    after: Annotated[
+        Path | None, Argument(help="A second recording to compare, as after a nerve block.")
+    ] = None,
+    run: Annotated[Path | None, Option(help="A lameness run, whose classifier is applied too.")] = None,
+    fps: Annotated[float | None, Option(help="Frame rate, where the file gives none.")] = None,
+    height: Annotated[
+        float | None, Option(help="Withers height in metres, to give keypoints a scale.")
+    ] = None,
+    individual: Annotated[str | None, Option(help="Which animal, where the file has several.")] = None,
+    unit: Annotated[str | None, Option(help="Unit of the markers: mm, cm or m.")] = None,
+    up: Annotated[str | None, Option(help="Up axis of the markers, such as z or -y.")] = None,
+) -> None:
+    """Measure a horse's strides and asymmetry, and write a report."""
+    from motionrec.workflows.gait import analyse_gait
+
+    reading: dict[str, Any] = {"fps": fps, "individual": individual, "unit": unit, "up": up}
+    fields = analyse_gait(file, after, out=out, run=run, height=height, **reading)
+    for result in (fields, *([fields["after"]] if after else [])):
+        typer.echo(f"{result['file']}: {result['gait']}, {result['strides']} strides. {result['summary']}")
+        for warning in result["warnings"]:
+            if warning not in result["summary"]:
+                typer.echo(f"warning: {warning}")
+        if "prediction" in result:
+            typer.echo(
+                f"Classifier: {result['prediction']} ({result['probabilities'][result['prediction']]:.0%})"
+            )
+    typer.echo(f"Report: {out / 'report.html'}")

@@ -1,0 +1,184 @@
+"""Steps, strides, stance phases and the gait, from how the limbs swing under the body.
+
+A limb moves backwards under the body while it bears weight, over ground and on a treadmill alike,
+and passes its partner at mid-stance. Nothing here favours a side, so mirroring gives the same strides.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from motionrec.gait import signals
+from motionrec.gait.track import Track
+
+STEP = 48  # samples in a step, which is half a stride
+
+_LEAST_SWING = 0.04  # of the animal's length; less is shifting weight on the spot
+_STEP_TOLERANCE = 0.3
+_STANCE_SPEED = 0.7  # of the limb's usual speed backwards
+_CROSSED = 0.008  # of the animal's length
+_LOWER_IN_PICTURE = 0.015
+
+
+@dataclass(frozen=True)
+class Bout:
+    """A run of regular steps. Phase counts steps from the first mid-stance of the leading pair of limbs."""
+
+    mid_stances: np.ndarray  # in frames
+    right_first: bool  # as labelled
+    last_frame: int
+
+    def frames_at(self, phase: np.ndarray) -> np.ndarray:
+        times = self.mid_stances
+        extended = [2 * times[0] - times[1], *times, 2 * times[-1] - times[-2]]
+        return np.interp(phase, np.arange(-1, len(times) + 1), extended)
+
+    def phases(self, per_step: int) -> np.ndarray:
+        """Evenly spaced phases, as far as the recording reaches, up to a step beyond each end."""
+        phase = np.arange(-per_step, len(self.mid_stances) * per_step + 1) / per_step
+        frames = self.frames_at(phase)
+        return phase[(frames >= 0) & (frames <= self.last_frame)]
+
+
+@dataclass(frozen=True)
+class Stride:
+    """Two steps. Limbs are in the order of `LIMBS`, with NaN for those that were not tracked."""
+
+    bout: Bout
+    step: int  # the phase of its first mid-stance; it starts half a step earlier
+    start: float  # in frames
+    end: float
+    right_first: bool
+    gait: str
+    mid_stance: np.ndarray  # for each limb, as a share of the stride after its start
+    duty: np.ndarray  # the share of the stride that each limb spends in stance
+    swapped: tuple[str, ...]  # of "fore" and "hind": the pairs whose labels are on the wrong side
+
+
+def find_bouts(track: Track) -> list[Bout]:
+    """Empty if no limb is named or the animal stands still."""
+    swing, known = _swings(track)
+    lead = slice(0, 2) if known[:, :2].any() else slice(2, 4)
+    count = known[:, lead].sum(1)
+    right_ahead = (swing[:, lead] * known[:, lead]) @ [-1, 1] / count.clip(1)
+    right_ahead = signals.low_pass(right_ahead, track.period / 3)
+    times, falling = _crossings(right_ahead, _LEAST_SWING * track.length)
+    if len(times) < 2:
+        return []
+    steps = np.diff(times)
+    pairs = (steps[1:] + steps[:-1]) / 2 if len(steps) > 1 else steps
+    usual = np.array([np.median(pairs[max(0, index - 3) : index + 3]) for index in range(len(steps))])
+    unseen = np.concatenate([[0], np.cumsum(count == 0)])[times.astype(int)]
+    regular = (np.abs(steps / usual - 1) < _STEP_TOLERANCE) & (np.diff(unseen) < steps / 2)
+    regular &= steps < 2 * track.period
+    edges = np.flatnonzero(np.diff(regular, prepend=False, append=False)).reshape(-1, 2)
+    return [Bout(_evened(times[a : b + 1]), bool(falling[a]), len(swing) - 1) for a, b in edges]
+
+
+def find_strides(track: Track) -> list[Stride]:
+    swing, known = _swings(track)
+    swing = signals.low_pass(swing, track.period / 6)
+    return [stride for bout in find_bouts(track) for stride in _strides_of(bout, track, swing, known)]
+
+
+def _swings(track: Track) -> tuple[np.ndarray, np.ndarray]:
+    """How far forward of its usual place each limb is, and whether that is known: frames x 4."""
+    swing, known = np.zeros((len(track.known), 4)), np.zeros((len(track.known), 4), bool)
+    for limb, point in enumerate(track.limbs):
+        if point is not None:
+            ahead, known[:, limb] = track.in_body_frame([point])[:, 0, 0], track.known[:, point]
+            swing[:, limb] = ahead - np.quantile(ahead[known[:, limb]], [0.1, 0.9]).mean()
+    return swing, known
+
+
+def _crossings(signal: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """When the signal passes zero between swings beyond a threshold, and whether it was falling."""
+    clear = np.abs(signal) > max(least, 0.25 * np.quantile(np.abs(signal), 0.95))
+    if not clear.any():
+        return np.empty(0), np.empty(0, bool)
+    clear[[0, -1]] = True
+    frames, positive = np.flatnonzero(clear), signal > 0
+    turns = np.flatnonzero(np.diff(positive[frames]))
+    zeros = np.flatnonzero(np.diff(positive))
+    first, last = np.searchsorted(zeros, frames[turns]), np.searchsorted(zeros, frames[turns + 1]) - 1
+    at = zeros[(first + last) // 2]
+    return at + signal[at] / (signal[at] - signal[at + 1]), positive[frames[turns]]
+
+
+def _evened(times: np.ndarray) -> np.ndarray:
+    """Take the alternation of long and short steps out, so that phase runs evenly through a stride."""
+    if len(times) < 3:
+        return times
+    inner = (times[:-2] + 2 * times[1:-1] + times[2:]) / 4
+    return np.array([inner[0] - (times[2] - times[0]) / 2, *inner, inner[-1] + (times[-1] - times[-3]) / 2])
+
+
+def _strides_of(bout: Bout, track: Track, swing: np.ndarray, known: np.ndarray) -> list[Stride]:
+    steps = np.arange(len(bout.mid_stances) - 1)
+    inside = (bout.frames_at(steps - 0.5) >= 0) & (bout.frames_at(steps + 1.5) <= bout.last_frame)
+    steps = steps[inside][::2]
+    if not len(steps):
+        return []
+    share = np.arange(2 * STEP) / (2 * STEP)
+    frames = bout.frames_at(steps[:, None] - 0.5 + 2 * share)
+    curves = signals.sample(swing, frames)  # strides x samples x limbs
+    tracked = known[frames.round().astype(int)].mean(1) > 0.6
+    # A swing's fundamental is at its most forward a quarter of a stride before mid-stance.
+    forward_at = np.angle(np.einsum("snl,n->sl", curves, np.exp(2j * np.pi * share))) / (2 * np.pi)
+    mid_stance = np.where(tracked, (forward_at + 0.25) % 1, np.nan)
+    speed = -np.gradient(curves, axis=1)
+    in_stance = speed > _STANCE_SPEED * np.quantile(speed, 0.8, axis=1, keepdims=True)
+    duty = np.where(tracked, in_stance.mean(1), np.nan)
+    swapped = _swapped_pairs(track, frames.round().astype(int).ravel())
+    order = np.arange(4) ^ np.repeat(
+        [pair in swapped and not track.side_view for pair in ("fore", "hind")], 2
+    )
+    lead_swapped = bool(order[0 if known[:, :2].any() else 2] % 2)
+    return [
+        Stride(
+            bout,
+            int(step),
+            *map(float, bout.frames_at(np.array([step - 0.5, step + 1.5]))),
+            right_first=bout.right_first ^ bool(step % 2) ^ lead_swapped,
+            gait=_gait(mid_stance[index, order], duty[index]),
+            mid_stance=mid_stance[index, order],
+            duty=duty[index, order],
+            swapped=swapped,
+        )
+        for index, step in enumerate(steps)
+    ]
+
+
+def _swapped_pairs(track: Track, frames: np.ndarray) -> tuple[str, ...]:
+    """In space a left hoof runs left of its partner. From the side, the nearer one stands lower."""
+    swapped = []
+    for name, (left, right) in {"fore": track.limbs[:2], "hind": track.limbs[2:]}.items():
+        if left is None or right is None:
+            continue
+        both = frames[track.known[frames, left] & track.known[frames, right]]
+        if len(both) < 2 * STEP * 0.6:
+            continue
+        pair, forward = track.positions[both][:, [left, right]], track.forward[both]
+        if track.side_view:
+            heights = pair[..., 2] - track.centre[both, 2:]
+            leftward = (np.quantile(heights, 0.2, axis=0) @ [1, -1]) * np.sign(forward[:, 0].mean())
+        else:
+            leftward = np.cross(forward, pair[:, 0] - pair[:, 1])[:, 2].mean()
+        if leftward < -(_LOWER_IN_PICTURE if track.side_view else _CROSSED) * track.length:
+            swapped.append(name)
+    # From the side, one pair's heights are weak evidence, and a swap of one pair shows in the gait anyway.
+    return () if track.side_view and len(swapped) < 2 else tuple(swapped)
+
+
+def _gait(mid_stance: np.ndarray, duty: np.ndarray) -> str:
+    """By Hildebrand's measure: how long after a hind limb the forelimb of the same side follows."""
+    turns = np.exp(2j * np.pi * mid_stance)
+    if (np.abs(np.angle(-turns[::2] / turns[1::2])) > 2 * np.pi * 0.17).any():
+        return "canter"
+    fore, hind = (np.nansum(turns[pair] * [1, -1]) for pair in (slice(0, 2), slice(2, 4)))
+    if not (fore and hind):
+        return "unknown" if np.isnan(duty).all() else "walk" if np.nanmean(duty) > 0.53 else "trot"
+    lag = np.angle(fore / hind) / (2 * np.pi) % 1
+    if 0.39 < lag < 0.62:
+        return "trot"
+    return "walk" if 0.1 < lag <= 0.39 else "diagonal walk" if 0.62 <= lag < 0.9 else "pace"

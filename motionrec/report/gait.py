@@ -1,0 +1,110 @@
+"""The gait report. Its plots are SVG from the template, since importing matplotlib takes longer than the analysis."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from motionrec.gait.analysis import MEASURES, Analysis
+from motionrec.gait.comparison import Change
+from motionrec.gait.evidence import YARDSTICKS
+from motionrec.gait.track import LIMBS, PARTS
+from motionrec.report.page import write_page
+
+_WIDTH, _HEIGHT = 280, 160  # of a plot's data area, as in the template
+_MOST_DOTS = 400
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One recording in the report."""
+
+    name: str
+    analysis: Analysis
+    notes: Sequence[str] = ()
+    probabilities: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class _Series:
+    index: int  # which recording
+    line: str
+    band: str
+    dots: list[tuple[float, float]]
+    mean: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class _Plots:
+    part: str
+    height_limit: float
+    diff_limit: float
+    notable: float | None  # as a share of diff_limit
+    series: list[_Series]
+
+
+def write_gait_report(
+    path: Path, shown: Sequence[Shown], changes: Sequence[Change], generated: bool = False
+) -> None:
+    analyses = [one.analysis for one in shown]
+    in_mm = all(analysis.has_scale for analysis in analyses)
+    write_page(
+        path,
+        "gait.html",
+        title="Gait report" if len(shown) == 1 else "Gait report: before and after",
+        generated=generated,
+        shown=shown,
+        changes=changes,
+        in_mm=in_mm,
+        plots=[plots for part in PARTS if (plots := _plots(part, analyses, in_mm))],
+        footfalls=[_footfalls(analysis) for analysis in analyses],
+        parts=PARTS,
+        measures=MEASURES,
+        yardsticks=YARDSTICKS,
+    )
+
+
+def _plots(part: str, analyses: Sequence[Analysis], in_mm: bool) -> _Plots | None:
+    measured = {}
+    for index, analysis in enumerate(analyses):
+        if (motion := analysis.parts.get(part)) and np.nansum(motion.range) > 0:
+            scale = 1 if in_mm else 100 / np.nanmean(motion.range)
+            diffs = scale * np.stack([motion.min_diff, motion.max_diff], 1)
+            measured[index] = (
+                scale * motion.curves[np.isfinite(motion.range)],
+                diffs[np.isfinite(diffs).all(1)],
+            )
+    if not measured:
+        return None
+    notable = YARDSTICKS[part].notable if in_mm and part in YARDSTICKS else 0
+    height = _round_up(max((np.abs(c.mean(0)) + c.std(0)).max() for c, _ in measured.values()))
+    reach = _round_up(max(2 * notable, 20, *(np.abs(diffs).max(initial=0) for _, diffs in measured.values())))
+    series = []
+    for index, (curves, diffs) in measured.items():
+        mean, spread = curves.mean(0) / height, curves.std(0) / height
+        dots = (_HEIGHT / 2 * (1 + diffs * [1, -1] / reach)).round(1)
+        band = " ".join([*_line(mean + spread), *_line(mean - spread)[::-1]])
+        few = [(x, y) for x, y in dots[:: 1 + len(dots) // _MOST_DOTS]]
+        series.append(_Series(index, " ".join(_line(mean)), band, few, tuple(dots.mean(0)) if few else None))
+    return _Plots(part, height, reach, notable / reach or None, series)
+
+
+def _line(values: np.ndarray) -> list[str]:
+    across = np.linspace(0, _WIDTH, len(values))
+    return [f"{x:.1f},{_HEIGHT / 2 * (1 - value):.1f}" for x, value in zip(across, values, strict=True)]
+
+
+def _round_up(value: float) -> float:
+    return float(10 * np.ceil(max(value, 1) / 10))
+
+
+def _footfalls(analysis: Analysis) -> dict[str, tuple[float, float]]:
+    """Each limb's mean stance, as its start and length in shares of the plotted stride."""
+    footfalls = {}
+    for index, limb in enumerate(LIMBS):
+        turns = [np.exp(2j * np.pi * (s.mid_stance[index] + s.right_first / 2)) for s in analysis.strides]
+        if (duty := analysis.duty(limb)).count:
+            middle = float(np.angle(np.nansum(turns))) / (2 * np.pi)
+            footfalls[limb] = ((middle - duty.mean / 2) % 1, duty.mean)
+    return footfalls
