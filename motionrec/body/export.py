@@ -1,0 +1,45 @@
+"""A model and its motion as glTF."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from motionrec.body import surface
+from motionrec.body.model import BodyModel, Motion
+from motionrec.io.gltf_writer import Clip, Rig, write_gltf
+
+_MORPH_TOLERANCE = 1e-4  # metres, RMS
+
+
+def export_gltf(path: Path, model: BodyModel, motion: Motion | None = None) -> None:
+    """Without a motion, the mean shape at rest."""
+    betas = torch.tensor(motion.betas if motion else [0.0]).to(model.template)
+    vertices, joints = model.rest_vertices(betas).cpu().numpy(), model.rest_joints(betas).cpu().numpy()
+    faces, morphs, clip = model.faces.cpu().numpy(), np.zeros((0, *vertices.shape)), None
+    if motion:
+        turns, amounts = motion.poses.reshape(len(motion.poses), -1, 3).astype(float), np.zeros((0, 0))
+        if model.pose_dirs is not None:
+            morphs, amounts = _as_morphs(model.pose_dirs.cpu().numpy(), turns)
+        clip = Clip(turns, motion.trans, amounts, motion.fps)
+    normals = surface.normals(vertices, faces)
+    normals[~normals.any(1), 2] = 1  # vertices in no face
+    weights = model.weights.cpu().numpy()
+    write_gltf(
+        path, Rig(vertices, normals, faces, weights, joints, model.parents, model.joint_names, morphs), clip
+    )
+
+
+def _as_morphs(pose_dirs: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pose blend shapes that this motion uses, as few morph targets with weights within -1 and 1."""
+    features = (Rotation.from_rotvec(turns[:, 1:].reshape(-1, 3)).as_matrix() - np.eye(3)).reshape(
+        len(turns), -1
+    )
+    basis, mixing = np.linalg.qr(pose_dirs.reshape(-1, features.shape[1]))
+    amounts, sizes, shapes = np.linalg.svd(features @ mixing.T, full_matrices=False)
+    left_out = np.sqrt(np.cumsum(sizes[::-1] ** 2)[::-1] / (len(turns) * len(pose_dirs)))
+    needed = left_out > _MORPH_TOLERANCE
+    peaks = np.abs(amounts[:, needed]).max(0)
+    morphs = (sizes[needed] * peaks)[:, None] * shapes[needed] @ basis.T
+    return morphs.reshape(len(peaks), len(pose_dirs), 3), amounts[:, needed] / peaks

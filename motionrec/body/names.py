@@ -1,0 +1,136 @@
+"""From the names that users give their points to the landmarks of the horse."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import permutations, product
+
+_MIDLINE = {
+    "poll": "head_top top_of_head neck_base c_poll_1",
+    "forehead": "head c_forehead_2",
+    "nose": "muzzle snout nose_tip",
+    "upper_lip": "upper_jaw mouth",
+    "chin": "lower_jaw",
+    "throat": "throat_base throatlatch",
+    "neck_base_below": "throat_end",
+    "crest": "mid_neck neck_top",
+    "chest": "breast c_chestpoint_19",
+    "withers": "wither back_base neck_end neck t6 t8",
+    "back": "back_middle mid_back t15",
+    "loin": "lumbar l3",
+    "croup": "sacrum tuber_sacrale pelvis back_end",
+    "tail_base": "root_of_tail tail_root tail_head tail_start dock",
+    "tail_middle": "tail_mid mid_tail",
+    "tail_tip": "tail_end",
+    "sternum": "girth",
+    "belly": "belly_bottom",
+}
+_PAIRED = {
+    "eye": "",
+    "nostril": "nostril_out_36",
+    "mouth_corner": "mouth_end",
+    "chin_side": "chin chin_6",
+    "cheek": "cheek_4",
+    "jaw": "jowl jaw_5",
+    "temple": "temple_3",
+    "ear_base": "ear ear_base_32",
+    "ear_tip": "ear_end ear_top ear_top_33",
+    "scapula": "midshoulder shoulder_blade shoulder_blade_20",
+    "shoulder": "point_of_shoulder shoulder_joint shoulder_joint_21",
+    "elbow": "elbow_joint elbow_joint_22",
+    "carpus": "knee carpi carpal carpal_joint carpal_joint_23",
+    "barrel": "body_middle ribs",
+    "flank": "",
+    "tuber_coxae": "point_of_hip coxae pelvis_1_25",
+    "hip": "hip_joint trochanter hip_joint_27",
+    "buttock": "ischium tuber_ischii point_of_buttock",
+    "stifle": "stifle_joint stifle_joint_28",
+    "hock": "tarsus tarsal hock_joint hock_joint_30",
+    "point_of_hock": "calcaneus point_of_hock_29",
+}
+_ON_EVERY_LIMB = {
+    "fetlock": "ankle fetlock_joint fetlock_joint_24 fetlock_joint_31",
+    "hoof": "foot paw h hoof_side hoof_side_73 hoof_side_76",
+    "toe": "hoof_tip hoof_front hoof_front_71 hoof_front_74",
+    "heel": "hoof_back hoof_back_72 hoof_back_75",
+}
+_ON_ONE_END = {
+    "fore": {"elbow": "elbow thai thigh", "carpus": "carpus carpi knee"},
+    "hind": {"stifle": "stifle thai thigh elbow", "hock": "hock tarsus knee"},
+}
+_END_WORDS = {"fore": ("fore", "front", "f"), "hind": ("hind", "back", "rear", "h", "b")}
+_SIDE_WORDS = {"left": ("left", "l"), "right": ("right", "r"), "near": ("near",), "far": ("off", "far")}
+
+# Words that mean something else in one set, which is known by the names that it holds.
+_SETS: list[tuple[set[str], dict[str, str]]] = [
+    ({"nearknee", "hip"}, {"hip": "near_tuber_coxae"}),  # Horse-10
+    ({"nostril", "hip", "leftknee", "lefthock"}, {"hip": "near_flank"}),  # Niknejad et al. 2023
+    ({"lfankle", "spine1"}, {"spine1": "withers", "spine2": "croup", "spine3": "back"}),  # Russello et al.
+    (
+        {"lfpaw", "lknee"},  # AP-10K names the three points that show on each leg as on a person
+        {
+            side[0] + name: f"{side}_{landmark}"
+            for side in ("left", "right")
+            for name, landmark in {
+                "shoulder": "elbow",
+                "elbow": "carpus",
+                "hip": "stifle",
+                "knee": "hock",
+            }.items()
+        },
+    ),
+]
+_AP10K_SPELT_OUT = {"leftfrontpaw", "leftknee"}
+
+
+def match_names(names: Sequence[str], near: str = "left") -> list[str | None]:
+    """The landmark for each name, or None. Case, separators and a subject's prefix do not matter.
+
+    `near` is the side that faces the camera; names with no side (`Eye`), `near` and `off` follow it.
+    """
+    sides = {"near": near, "far": "left" if near == "right" else "right"}
+    keys = [_key(name) for name in names]
+    special = _meanings_in_set(set(keys))
+    found = [special.get(key) or _aliases().get(key) for key in keys]
+    return [name and re.sub("^(near|far)", lambda side: sides[side[0]], name) for name in found]
+
+
+def depends_on_near(names: Sequence[str]) -> bool:
+    return match_names(names, "left") != match_names(names, "right")
+
+
+def mirror_name(landmark: str) -> str:
+    """The landmark's twin on the other side; one on the midline is its own."""
+    return re.sub("^(left|right)_", lambda side: "right_" if side[1] == "left" else "left_", landmark)
+
+
+def _meanings_in_set(keys: set[str]) -> dict[str, str]:
+    if keys >= _AP10K_SPELT_OUT:
+        return {{"l": "left", "r": "right"}[key[0]] + key[1:]: name for key, name in _SETS[-1][1].items()}
+    return next((meanings for signature, meanings in _SETS if keys >= signature), {})
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", re.sub(r"^(.*:|\s*id_?\d+_)", "", name.lower()))
+
+
+def _spellings(*slots: Sequence[str]) -> Iterator[str]:
+    for words in product(*([word.replace("_", "") for word in slot] for slot in slots)):
+        yield from map("".join, permutations(words))
+
+
+@cache
+def _aliases() -> dict[str, str]:
+    """Where two landmarks share a spelling, the first has it."""
+    entries: list[tuple[str, list[Sequence[str]]]] = []
+    entries += [(name, [[name, *more.split()]]) for name, more in _MIDLINE.items()]
+    for name, more in _PAIRED.items():
+        words = [name, *more.split()]
+        entries += [(f"{side}_{name}", [sides, words]) for side, sides in _SIDE_WORDS.items()]
+        entries.append((f"near_{name}", [words]))
+    for (side, sides), (end, ends) in product(_SIDE_WORDS.items(), _END_WORDS.items()):
+        parts = {f"{end}_{name}": f"{name} {more}" for name, more in _ON_EVERY_LIMB.items()} | _ON_ONE_END[
+            end
+        ]
+        entries += [(f"{side}_{name}", [sides, ends, more.split()]) for name, more in parts.items()]
+    return {key: landmark for landmark, slots in reversed(entries) for key in _spellings(*slots)}
