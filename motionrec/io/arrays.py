@@ -13,6 +13,8 @@ from numpy.lib import format as npy
 
 from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, atomic
+from motionrec.io.pickles import MAX_BYTES as MAX_PICKLE_BYTES
+from motionrec.io.pickles import load_pickle
 
 MAX_BYTES = 8 << 30
 
@@ -49,21 +51,23 @@ def array_names(path: Path) -> set[str]:
         return set()
 
 
-def read_arrays(path: Path, names: Collection[str], kind: str) -> dict[str, np.ndarray]:
-    """The named arrays of a file that should be a `kind`."""
+def read_arrays(path: Path, names: Collection[str], kind: str, objects: bool = False) -> dict[str, np.ndarray]:
+    """The named arrays of a file that should be a `kind`. `objects` admits pickles, by the allow-list."""
     if not path.is_file():
         raise InputError("no such file", file=path, remedy="Check the path.")
     if missing := sorted(set(names) - array_names(path)):
         raise InputError(f"has no {', '.join(missing)}", file=path, remedy=f"Give {kind}.")
     with zipfile.ZipFile(path) as archive:
-        return {name: _read_member(archive, name, path) for name in names}
+        return {name: _read_member(archive, name, path, objects) for name in names}
 
 
-def _read_member(archive: zipfile.ZipFile, name: str, path: Path) -> np.ndarray:
+def _read_member(archive: zipfile.ZipFile, name: str, path: Path, objects: bool) -> np.ndarray:
     try:
         with archive.open(f"{name}.npy") as member:
             old = npy.read_magic(member) == (1, 0)
             shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
+            if dtype.hasobject and objects:
+                return load_pickle(member.read(MAX_PICKLE_BYTES), file=path, place=name)
             if dtype.hasobject:
                 remedy = "Save it as an array of numbers or text."
                 raise InputError("holds pickled objects", file=path, place=name, remedy=remedy)
