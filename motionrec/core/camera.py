@@ -32,13 +32,14 @@ class Camera:
     size: Size | None = None
     fisheye: bool = False
     placed: bool = True
+    focal_assumed: bool = False
 
     @classmethod
     def assumed(cls, name: str, size: Size, focal: float | None = None) -> Self:
         """A level camera at the origin, with a plain lens."""
-        focal = focal or ASSUMED_FOCAL * max(size)
+        assumed, focal = not focal, focal or ASSUMED_FOCAL * max(size)
         matrix = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
-        return cls(name, matrix, np.zeros(0), LEVEL, np.zeros(3), size, placed=False)
+        return cls(name, matrix, np.zeros(0), LEVEL, np.zeros(3), size, placed=False, focal_assumed=assumed)
 
     @property
     def focal(self) -> float:

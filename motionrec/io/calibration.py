@@ -22,7 +22,7 @@ MAX_BYTES = 4 << 20
 
 _SPELLINGS = {
     "matrix": ["matrix", "cameramatrix", "k", "m", "mtx", "intrinsics", "intrinsicmatrix"],
-    "distortion": ["distortions", "distortion", "distortioncoefficients", "distcoeffs", "distcoeff", "dist", "d"],
+    "distortion": ["distortions", "distortion", "distortioncoefficients", "distcoeffs", "dist", "d"],
     "rotation": ["rotation", "rotationmatrix", "rotationvector", "rvec", "r", "rot"],
     "translation": ["translation", "translationvector", "tvec", "t"],
     "size": ["size", "imagesize", "resolution"],

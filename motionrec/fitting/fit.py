@@ -1,0 +1,129 @@
+"""Fitting a recording: the start, the shape from a few frames, then the motion a window at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from motionrec.body.load import load_model
+from motionrec.body.model import BodyModel
+from motionrec.core.errors import InputError
+from motionrec.core.fit import Fit
+from motionrec.core.points import Markers
+from motionrec.fitting.adam import descend
+from motionrec.fitting.energy import Energy, Stage
+from motionrec.fitting.frames import representative_frames, without_spikes
+from motionrec.fitting.individual import Individual
+from motionrec.fitting.levenberg import Levenberg
+from motionrec.fitting.priors import ShapePrior, Smoothness
+from motionrec.fitting.result import Result, summarise
+from motionrec.fitting.scene import Recording, Scene, label
+from motionrec.fitting.settings import Settings
+from motionrec.fitting.soft_silhouette import require_pytorch3d
+from motionrec.fitting.start import Standing, start, with_sides
+from motionrec.fitting.state import State, joined
+from motionrec.fitting.world import settle_cameras
+
+WINDOW, RASTERISED_WINDOW = 300, 16
+OVERLAP = 0.5
+"""Seconds fitted beyond each end of a window and thrown away, so that windows join smoothly."""
+
+
+def _points(*scales: float) -> list[Stage]:
+    return [Stage(scale) for scale in scales]
+
+
+def _outlines(*scales: float) -> list[Stage]:
+    return [Stage(1, scale) for scale in scales]
+
+
+class Fitter:
+    """Call `fit_shape`, then `fit_window` for each of `windows`, then `result`; or just `run`."""
+
+    def __init__(
+        self, recording: Recording, model: BodyModel | None = None, settings: Settings | None = None
+    ) -> None:
+        settings = settings or Settings()
+        if settings.silhouette == "pytorch3d":
+            require_pytorch3d()
+        refine = model is None if settings.refine_shape is None else settings.refine_shape
+        self.settings = settings = replace(settings, refine_shape=refine)
+        model = (model or load_model()).to(_device(settings.device))
+        scene = label(recording, model, settings.min_confidence)
+        self.individual = Individual(model, scene, settings)
+        self.shape_prior = ShapePrior(self.individual, scene, settings)
+        shape = self.shape_prior.likeliest()
+        scene, self.notes = settle_cameras(scene, Standing.of(self.individual, shape))
+        self.start = start(self.individual, without_spikes(scene), shape)
+        self.observed = with_sides(scene, self.start)
+        self.scene = without_spikes(self.observed)
+        self._masked = scene.has_masks and settings.silhouette_weight > 0
+
+    def run(self) -> Result:
+        shape = self.fit_shape()
+        return self.result([self.fit_window(window, shape) for window in self.windows()])
+
+    def fit_shape(self) -> torch.Tensor:
+        frames = representative_frames(self.scene, self.start, self.settings.shape_frames)
+        scene, state = self.scene.select(frames), self.start[torch.from_numpy(frames)]
+        if self.settings.first_order:
+            return descend(Energy(self.individual, scene, self.settings), state, self.shape_prior).shape
+        solver = Levenberg(self.individual, scene, self.settings, state)
+        if scene.tracks:
+            solver.run(_points(30, 20, 10))
+            solver.run(_points(10, 6, 4, 2, 1.5, 1), self.shape_prior, extra=0 if self._masked else 4)
+        else:
+            solver.run(_outlines(12, 12, 10, 8, 6, 6))
+        if self._masked:
+            solver.run(_outlines(6, 5, 4, 3, 3, 2, 2, 1.5, 1.5, 1, 1, 1), self.shape_prior, extra=6)
+        return solver.state.shape
+
+    def windows(self) -> Iterator[range]:
+        size = RASTERISED_WINDOW if self.settings.silhouette == "pytorch3d" else WINDOW
+        for frames in np.array_split(np.arange(self.scene.frames), -(-self.scene.frames // size)):
+            yield range(frames[0], frames[-1] + 1)
+
+    def fit_window(self, window: range, shape: torch.Tensor) -> State:
+        margin = min(round(OVERLAP * self.scene.fps), len(window) // 8 + 2) if self.settings.smoothing else 0
+        first, end = max(window.start - margin, 0), min(window.stop + margin, self.scene.frames)
+        state = self._fit_frames(
+            self.scene.select(np.arange(first, end)), replace(self.start[first:end], shape=shape)
+        )
+        return state[window.start - first : window.stop - first]
+
+    def result(self, windows: Sequence[State]) -> Result:
+        return summarise(Energy(self.individual, self.observed, self.settings), joined(windows), self.notes)
+
+    def _fit_frames(self, scene: Scene, state: State) -> State:
+        smooth = self.settings.smoothing and scene.frames > 2
+        tie = Smoothness(self.individual.model, scene, self.settings.smoothing) if smooth else None
+        if self.settings.first_order:
+            return descend(Energy(self.individual, scene, self.settings), state, tie)
+        solver = Levenberg(self.individual, scene, self.settings, state)
+        if scene.markers:
+            solver.run(_points(30, 12, 5, 2))
+        elif scene.tracks:
+            solver.run(_points(30, 15, 8))
+            solver.run(_points(4, 2), tie)
+        else:
+            solver.run(_outlines(12, 12, 10, 8, 6, 6, 5, 5), tie)
+        if self._masked:
+            solver.run(_outlines(6, 4, 3, 2, 1.5, 1), tie, extra=6)
+        else:
+            solver.run(_points(1, 1), tie, extra=6)
+        return solver.state
+
+
+def fit_markers(markers: Markers, model: BodyModel | None = None, settings: Settings | None = None) -> Fit:
+    """Fit a marker recording in memory."""
+    if not markers.fps:
+        raise InputError("the markers have no frame rate", remedy="Set their fps.")
+    return Fitter(Recording(len(markers), markers.fps, markers), model, settings).run().fit
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError):
+        raise InputError(f"device {name!r} is not available", remedy="Use cpu, or cuda with a GPU.") from None

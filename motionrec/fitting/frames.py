@@ -1,0 +1,77 @@
+"""Choosing among frames: those that the shape is taken from, and points that jump out of their track."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.spatial.transform import Rotation
+
+from motionrec.fitting.scene import Scene, Tracks
+from motionrec.fitting.state import State
+
+MOST_CANDIDATES = 1000
+SPIKE = 0.025
+"""As a share of the animal's extent."""
+
+
+def representative_frames(scene: Scene, state: State, count: int) -> np.ndarray:
+    """Of the frames that show most, those nearest to the centres of `count` k-means clusters."""
+    shown = np.zeros(scene.frames) + sum(t.weights.mean(1) for t in scene.tracks)
+    shown += sum(np.array([len(c) > 0 for c in s.masks.contours]) for s in scene.sights if s.masks)
+    frames = np.flatnonzero(shown >= 0.8 * np.quantile(shown[shown > 0], 0.75))
+    frames = frames[:: -(-len(frames) // MOST_CANDIDATES)]
+    if len(frames) <= count:
+        return frames
+    features = _postures(scene.select(frames), state.poses[frames, :3].cpu().numpy())
+    with warnings.catch_warnings(action="ignore"):  # An animal that stands still leaves clusters empty.
+        centres = kmeans2(
+            features, features[np.linspace(0, len(frames) - 1, count).astype(int)], minit="matrix"
+        )[0]
+    return np.unique(frames[(np.square(features).sum(1) - 2 * centres @ features.T).argmin(1)])
+
+
+def without_spikes(scene: Scene) -> Scene:
+    """Drop points that are far from where the frames on both sides agree that they are."""
+    sights = [replace(sight, tracks=sight.tracks and _despiked(sight.tracks)) for sight in scene.sights]
+    return replace(scene, markers=scene.markers and _despiked(scene.markers), sights=sights)
+
+
+def _despiked(tracks: Tracks) -> Tracks:
+    seen, positions = tracks.weights > 0, tracks.positions
+    if len(seen) < 3 or not seen.any():
+        return tracks
+    step = -(-len(seen) // MOST_CANDIDATES)
+    extents = [
+        np.ptp(frame[there], axis=0).max()
+        for frame, there in zip(positions[::step], seen[::step], strict=True)
+        if there.any()
+    ]
+    jump = np.linalg.norm(positions[1:-1] - (positions[2:] + positions[:-2]) / 2, axis=-1)
+    travel = np.linalg.norm(positions[2:] - positions[:-2], axis=-1)
+    weights = tracks.weights.copy()
+    weights[1:-1][seen[2:] & seen[:-2] & (jump > SPIKE * np.median(extents or np.inf) + travel)] = 0
+    return replace(tracks, weights=weights)
+
+
+def _postures(scene: Scene, roots: np.ndarray) -> np.ndarray:
+    """Each frame's observations, without where the animal is and how large it looks."""
+    features = []
+    for tracks in scene.tracks:
+        seen = tracks.weights[..., None] > 0
+        centred = tracks.positions - (tracks.positions * seen).sum(1, keepdims=True) / seen.sum(
+            1, keepdims=True
+        ).clip(1)
+        if tracks is scene.markers:
+            centred = centred @ Rotation.from_rotvec(roots).as_matrix()
+        centred = centred * seen / np.linalg.norm(centred * seen, axis=(1, 2), keepdims=True).clip(1e-9)
+        usual = centred.sum(0) / seen.sum(0).clip(1)
+        features.append(np.where(seen, centred, usual).reshape(scene.frames, -1))
+    if not features:
+        masks = next(sight.masks for sight in scene.sights if sight.masks)
+        corners = [np.concatenate(c)[:, 0] if c else np.zeros((1, 2)) for c in masks.contours]
+        spreads = np.array(
+            [np.quantile(c - c.mean(0), np.linspace(0, 1, 9), axis=0).ravel() for c in corners]
+        )
+        features.append(spreads / np.linalg.norm(spreads, axis=1, keepdims=True).clip(1e-9))
+    return np.hstack(features).astype(float)

@@ -1,0 +1,113 @@
+"""The energy's priors: on each frame's pose, on the shape, and on acceleration."""
+
+import re
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from motionrec.body.model import BodyModel, Skeleton
+from motionrec.fitting.individual import Individual
+from motionrec.fitting.scene import Scene
+from motionrec.fitting.settings import Settings
+from motionrec.fitting.state import State
+
+LIMIT_SD = 0.02
+TILT_SD = (0.5, 0.1)  # the sines of the trunk's pitch and roll
+HEIGHT_SD = 0.002
+
+# The accelerations, in m/s^2 and rad/s^2, that cost as much as one standard deviation of an observation.
+TRUNK_SHIFT, TRUNK_TURN = 20.0, 30.0
+LEG_SWING, LEG_SIDEWAYS, OTHER_SWING, OTHER_SIDEWAYS = 300.0, 40.0, 40.0, 20.0
+UNSEEN = 0.05
+"""What is allowed of those, along the axes that a lone camera cannot measure."""
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """Half an energy's Hessian and gradient by a step, as Gauss-Newton has them."""
+
+    hessian: Tensor
+    gradient: Tensor
+
+
+class PosePriors:
+    """The model's Gaussian and joint limits, and a weak preference for standing upright."""
+
+    def __init__(self, model: BodyModel, weight: float) -> None:
+        self.prior, self.weight = model.prior, weight
+        self.precision = weight * self.prior.whiten @ self.prior.whiten.T
+        self.tilt_sd = self.precision.new_tensor(TILT_SD)
+
+    def costs(self, poses: Tensor, skeleton: Skeleton) -> dict[str, Float[Tensor, " frames"]]:
+        return {
+            "pose": self.weight * self.prior(poses).square().sum(1) + self._tilt(skeleton).square().sum(1),
+            "limits": (self.prior.excess(poses) / LIMIT_SD).square().sum(1),
+        }
+
+    def add_to(self, system: Quadratic, poses: Tensor, skeleton: Skeleton) -> None:
+        excess = self.prior.excess(poses)
+        system.hessian[:, 6:, 6:] += self.precision
+        system.hessian.diagonal(dim1=1, dim2=2)[:, 6:] += (excess != 0) / LIMIT_SD**2
+        system.gradient[:, 6:] += (poses[:, 3:] - self.prior.mean) @ self.precision + excess / LIMIT_SD**2
+        axes = skeleton.rotations[:, 0, :, :2] / self.tilt_sd
+        slopes = torch.stack([axes[:, 1], -axes[:, 0]], 1)
+        system.hessian[:, 3:5, 3:5] += slopes @ slopes.mT
+        system.gradient[:, 3:5] += (slopes * self._tilt(skeleton)[:, None]).sum(-1)
+
+    def _tilt(self, skeleton: Skeleton) -> Float[Tensor, "frames 2"]:
+        return skeleton.rotations[:, 0, 2, :2] / self.tilt_sd
+
+
+class ShapePrior:
+    """A unit Gaussian, and where the scale is not measured, a set height at the withers."""
+
+    def __init__(self, individual: Individual, scene: Scene, settings: Settings) -> None:
+        self.weight = settings.shape_weight
+        self.slopes, self.target = individual.shifts.new_zeros(individual.size), 0.0
+        if scene.lone_camera and "withers" in individual.model.landmark_names:
+            with torch.enable_grad():
+                shape = torch.zeros_like(self.slopes, requires_grad=True)
+                usual = individual.model.withers_height(individual.blend(shape))
+                self.slopes = torch.autograd.grad(usual, shape)[0] / HEIGHT_SD
+            self.target = ((settings.height or usual.item()) - usual.item()) / HEIGHT_SD
+
+    def likeliest(self) -> Float[Tensor, " size"]:
+        return self.slopes * self.target / (self.slopes.square().sum() + self.weight)
+
+    def cost(self, shape: Float[Tensor, "*frames size"]) -> Float[Tensor, "*frames"]:
+        return self.weight * shape.square().sum(-1) + (shape @ self.slopes - self.target) ** 2
+
+    def quadratic(self, shape: Float[Tensor, " size"]) -> Quadratic:
+        hessian = torch.outer(self.slopes, self.slopes) + self.weight * torch.eye(len(shape)).to(shape)
+        return Quadratic(hessian, self.weight * shape + self.slopes * (shape @ self.slopes - self.target))
+
+
+class Smoothness:
+    """A penalty on acceleration. It filters as 1 / (1 + (f / cutoff)^4): flat over the stride's harmonics.
+
+    Nothing in it depends on side or phase, so it leaves an asymmetry as it is.
+    """
+
+    def __init__(self, model: BodyModel, scene: Scene, strength: float) -> None:
+        allowed = [torch.full((3,), TRUNK_SHIFT), torch.full((3,), TRUNK_TURN)]
+        for name in model.joint_names[1:]:
+            leg = re.search("Leg|Toe|Foot", name)
+            swing, sideways = (LEG_SWING, LEG_SIDEWAYS) if leg else (OTHER_SWING, OTHER_SIDEWAYS)
+            allowed.append(torch.tensor([sideways, swing, sideways]))
+        stiffness = torch.diag(torch.cat(allowed) ** -2)
+        if camera := scene.lone_camera:
+            axis = torch.tensor(camera.rotation[2], dtype=torch.float32)
+            depth = torch.outer(axis, axis)
+            stiffness[:3, :3] += depth / (UNSEEN * TRUNK_SHIFT) ** 2
+            stiffness[3:6, 3:6] += (torch.eye(3) - depth) / (UNSEEN * TRUNK_TURN) ** 2
+        self.stiffness = (strength * scene.fps**4 * stiffness).to(model.template)
+
+    def cost(self, state: State) -> Float[Tensor, " frames"]:
+        accelerations = state.velocities().diff(dim=0)
+        return torch.nn.functional.pad((accelerations @ self.stiffness * accelerations).sum(1), (1, 1))
+
+    def gradient(self, state: State) -> Float[Tensor, "frames step"]:
+        forces = state.velocities().diff(dim=0) @ self.stiffness
+        return torch.nn.functional.pad(forces, (0, 0, 2, 2)).diff(n=2, dim=0)

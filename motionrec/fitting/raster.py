@@ -1,0 +1,187 @@
+"""A mesh's silhouette, and how far its outline is from a mask's."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from numba import njit
+
+from motionrec.core.camera import Size
+from motionrec.core.masks import Contours
+
+GRID = 256
+"""Cells along the mesh's longer side, for telling its outline from folds that other parts hide."""
+SAMPLES = 500
+FACING = 0.3
+"""Pieces of outline can match only if the cosine between their normals is above this."""
+
+
+def shared_edges(faces: Int[np.ndarray, "faces 3"]) -> Int[np.ndarray, "edges 4"]:
+    """Rows of: two vertices, the face that runs from the first to the second, and the face that runs back."""
+    ends = np.stack([faces.ravel(), np.roll(faces, -1, 1).ravel()], 1)
+    order = np.lexsort(np.sort(ends, 1).T)
+    paired = (ends[order[:-1]] == ends[order[1:], ::-1]).all(1)
+    first, second = order[:-1][paired], order[1:][paired]
+    return np.column_stack([ends[first], first // 3, second // 3])
+
+
+def silhouette(
+    pixels: Float[np.ndarray, "vertices 2"], faces: np.ndarray, size: Size
+) -> Bool[np.ndarray, "h w"]:
+    image = np.zeros(size[::-1], np.bool_)
+    _fill(np.ascontiguousarray(pixels, np.float32), faces, image)
+    return image
+
+
+def sample_outline(contours: Contours, size: Size, scale: float) -> Float[np.ndarray, "5 samples"]:
+    """Rows of x, y, the outward normal and the length of outline that each sample stands for.
+
+    Where the mask meets the picture's edge it has no outline. `scale` is the camera's pixels to the mask's.
+    """
+    samples = np.zeros((5, SAMPLES), np.float32)
+    chains = [np.vstack([chain[:, 0], chain[:1, 0]]).astype(float) for chain in contours]
+    walked = [np.concatenate([[0], np.hypot(*np.diff(chain, axis=0).T).cumsum()]) for chain in chains]
+    spacing, filled = max(sum(along[-1] for along in walked) / SAMPLES, 1.0), 0
+    for chain, along in zip(chains, walked, strict=True):
+        if (count := int(along[-1] / spacing)) < 6:
+            continue
+        steps = (
+            np.arange(count) * along[-1] / count + np.array([[0], [-1], [1]]) * max(spacing / 2, 2)
+        ) % along[-1]
+        (x, *around_x), (y, *around_y) = (np.interp(steps, along, axis) for axis in chain.T)
+        normal = np.array([around_y[0] - around_y[1], around_x[1] - around_x[0]])
+        normal /= np.hypot(*normal).clip(1e-9)
+        inside = (x > 1) & (y > 1) & (x < size[0] - 2) & (y < size[1] - 2)
+        # Chains run through the centres of the mask's last pixels.
+        edge = (np.array([x, y]) + 0.5 * normal + 0.5) * scale - 0.5
+        samples[:, filled : filled + count] = [*edge, *normal, inside * along[-1] / count * scale]
+        filled += count
+    return samples
+
+
+@njit(cache=True, fastmath=True)
+def _fill(points: np.ndarray, faces: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Paint the faces that look at the camera, and return which those are."""
+    height, width = image.shape
+    front = np.empty(len(faces), np.bool_)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ax, ay, bx, by, cx, cy = (
+            points[a, 0],
+            points[a, 1],
+            points[b, 0],
+            points[b, 1],
+            points[c, 0],
+            points[c, 1],
+        )
+        front[face] = (bx - ax) * (cy - ay) < (by - ay) * (cx - ax)
+        if not front[face]:
+            continue
+        if by < ay:
+            ax, ay, bx, by = bx, by, ax, ay
+        if cy < by:
+            bx, by, cx, cy = cx, cy, bx, by
+        if by < ay:
+            ax, ay, bx, by = bx, by, ax, ay
+        for y in range(int(np.ceil(min(max(ay, 0), height))), int(np.ceil(max(min(cy, height), 0)))):
+            long = ax + (cx - ax) * (y - ay) / (cy - ay)
+            short = ax + (bx - ax) * (y - ay) / (by - ay) if y < by else bx + (cx - bx) * (y - by) / (cy - by)
+            left, right = min(max(min(long, short), 0), width), max(min(max(long, short), width), 0)
+            for x in range(int(np.ceil(left)), int(np.ceil(right))):
+                image[y, x] = True
+    return front
+
+
+@njit(cache=True, fastmath=True)
+def _outline(pixels: np.ndarray, faces: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges on the silhouette's border: their vertices, and columns like `sample_outline`'s."""
+    left, top, right, bottom = pixels[0, 0], pixels[0, 1], pixels[0, 0], pixels[0, 1]
+    for vertex in range(len(pixels)):
+        left, right = min(left, pixels[vertex, 0]), max(right, pixels[vertex, 0])
+        top, bottom = min(top, pixels[vertex, 1]), max(bottom, pixels[vertex, 1])
+    zoom = (GRID - 8) / max(right - left, bottom - top, 1e-3)
+    cells, covered = np.empty(pixels.shape, np.float32), np.zeros((GRID, GRID), np.bool_)
+    for vertex in range(len(pixels)):
+        cells[vertex, 0], cells[vertex, 1] = (
+            (pixels[vertex, 0] - left) * zoom + 4,
+            (pixels[vertex, 1] - top) * zoom + 4,
+        )
+    front = _fill(cells, faces, covered)
+    ends, pieces, count = np.empty((len(edges), 2), np.int64), np.empty((len(edges), 5), np.float32), 0
+    for edge in range(len(edges)):
+        if front[edges[edge, 2]] == front[edges[edge, 3]]:
+            continue
+        a, b = (edges[edge, 0], edges[edge, 1]) if front[edges[edge, 2]] else (edges[edge, 1], edges[edge, 0])
+        dx, dy = pixels[b, 0] - pixels[a, 0], pixels[b, 1] - pixels[a, 1]
+        length = np.sqrt(dx * dx + dy * dy) + 1e-6
+        x, y, nx, ny = pixels[a, 0] + dx / 2, pixels[a, 1] + dy / 2, -dy / length, dx / length
+        column, row = int((x - left) * zoom + 4.5 + 0.8 * nx), int((y - top) * zoom + 4.5 + 0.8 * ny)
+        if 0 <= column < GRID and 0 <= row < GRID and not covered[row, column]:
+            ends[count, 0], ends[count, 1] = a, b
+            for field, value in enumerate((x, y, nx, ny, length)):
+                pieces[count, field] = value
+            count += 1
+    return ends[:count], pieces[:count]
+
+
+@njit(cache=True, fastmath=True)
+def _nearest(pieces: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each piece the nearest sample that faces the same way, and the reverse; -1 for none."""
+    count, far = samples.shape[1], np.float32(1e18)
+    sample_of, piece_of = np.full(len(pieces), -1), np.full(count, -1, np.int32)
+    least, gaps = np.full(count, far), np.empty(count, np.float32)
+    xs, ys, nxs, nys, lengths = samples[0], samples[1], samples[2], samples[3], samples[4]
+    for piece in range(len(pieces)):
+        x, y, nx, ny = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2], pieces[piece, 3]
+        for i in range(count):
+            dx, dy = xs[i] - x, ys[i] - y
+            faces_alike = (nx * nxs[i] + ny * nys[i] > np.float32(FACING)) & (lengths[i] > 0)
+            gaps[i] = dx * dx + dy * dy if faces_alike else far
+        for i in range(count):
+            piece_of[i] = piece if gaps[i] < least[i] else piece_of[i]
+            least[i] = min(least[i], gaps[i])
+        best = far
+        for i in range(count):
+            if gaps[i] < best:
+                best, sample_of[piece] = gaps[i], i
+    return sample_of, piece_of
+
+
+@njit(cache=True, fastmath=True)
+def match_outlines(
+    pixels: Float[np.ndarray, "frames vertices 2"],
+    mesh: tuple[Int[np.ndarray, "faces 3"], Int[np.ndarray, "edges 4"]],
+    samples: Float[np.ndarray, "frames 5 samples"],
+    reach: Float[np.ndarray, "frames 2"],
+    size: Size,
+) -> Float[np.ndarray, "frames vertices 4"]:
+    """How each vertex should move for the two outlines to meet, by distances in both directions.
+
+    Returns weighted sums of the normal (x and y), of the distance along it, and the weight: pixels of
+    outline, less what the Geman-McClure function discounts. Its scale is `reach`: first where the mask
+    sticks out, then where the model does, which may only mean that something hides the animal.
+    """
+    pulls = np.zeros((len(pixels), pixels.shape[1], 4), np.float32)
+    for frame in range(len(pixels)):
+        ends, pieces = _outline(pixels[frame], mesh[0], mesh[1])
+        mask = samples[frame]
+        sample_of, piece_of = _nearest(pieces, mask)
+        for pair in range(len(pieces) + len(piece_of)):
+            from_model = pair < len(pieces)
+            piece = pair if from_model else piece_of[pair - len(pieces)]
+            sample = sample_of[pair] if from_model else pair - len(pieces)
+            if piece < 0 or sample < 0:
+                continue
+            x, y, nx, ny = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2], pieces[piece, 3]
+            if from_model and not (0 < x < size[0] - 1 and 0 < y < size[1] - 1):
+                continue
+            dx, dy, length = mask[0, sample] - x, mask[1, sample] - y, pieces[piece, 4]
+            across, along = dx * nx + dy * ny, dx * ny - dy * nx
+            squared = across**2 + max(abs(along) - max(length, mask[4, sample]) / 2, 0) ** 2
+            scale = reach[frame, 0 if across > 0 else 1] ** 2
+            weight = (length if from_model else mask[4, sample]) * (scale / (scale + squared)) ** 2 / 2
+            share = 0.5 if from_model else min(max(0.5 + along / length, 0.0), 1.0)
+            for vertex, part in ((ends[piece, 0], weight * (1 - share)), (ends[piece, 1], weight * share)):
+                pulls[frame, vertex, 0] += part * nx
+                pulls[frame, vertex, 1] += part * ny
+                pulls[frame, vertex, 2] += part * across
+                pulls[frame, vertex, 3] += part
+    return pulls

@@ -1,0 +1,182 @@
+"""What a fit found, and how well it agrees with what was observed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float
+
+from motionrec.body.model import Skeleton
+from motionrec.core.camera import Camera
+from motionrec.core.fit import Fit, Flag
+from motionrec.core.masks import mask_iou
+from motionrec.fitting.energy import Energy, Stage
+from motionrec.fitting.raster import silhouette
+from motionrec.fitting.scene import Scene, Sight, Tracks
+from motionrec.fitting.state import State
+
+BATCH = 128
+OUTLIER = 0.15
+"""Metres at the animal."""
+POOR_ERROR, POOR_SHARE, POOR_IOU = 0.07, 0.25, 0.6
+
+
+@dataclass(frozen=True)
+class ViewResult:
+    """Errors are NaN where nothing was observed. `extent` is the diagonal of the keypoints' box."""
+
+    camera: Camera
+    pixel_errors: Float[np.ndarray, "frames keypoints"]
+    extent: Float[np.ndarray, " frames"]
+    iou: Float[np.ndarray, " frames"]
+
+
+@dataclass(frozen=True)
+class Result:
+    fit: Fit
+    marker_errors: Float[np.ndarray, "frames markers"]
+    views: list[ViewResult]
+    energies: dict[str, Float[np.ndarray, " frames"]]
+    unmatched: list[str]
+    notes: list[str]
+
+    def metrics(self) -> dict[str, float]:
+        """Means over everything that was observed, outliers included."""
+        values = {"marker_error_mm": 1000 * self.marker_errors, "flagged_share": self.fit.flags > 0}
+        values["poor_share"] = self.fit.flags & Flag.POOR_FIT > 0
+        for view in self.views:
+            values[f"{view.camera.name}/reprojection_px"] = view.pixel_errors
+            values[f"{view.camera.name}/reprojection_percent"] = (
+                100 * view.pixel_errors / view.extent[:, None]
+            )
+            values[f"{view.camera.name}/iou"] = view.iou
+        values |= {f"energy/{name}": energy for name, energy in self.energies.items()}
+        return {name: float(np.nanmean(array)) for name, array in values.items() if np.isfinite(array).any()}
+
+
+@torch.no_grad()
+def summarise(energy: Energy, state: State, notes: Sequence[str]) -> Result:
+    scene, individual, settings = energy.scene, energy.individual, energy.settings
+    measured: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+    for frames in np.array_split(np.arange(scene.frames), -(-scene.frames // BATCH)):
+        batch = Energy(individual, scene.select(frames), settings)
+        for name, values in _measure(batch, state[torch.from_numpy(frames)]).items():
+            measured[name].append(values)
+    arrays = {name: np.concatenate(measured.pop(name)) for name in list(measured)}
+    betas, poses, trans, vertex_offsets, joint_offsets = (
+        value.cpu().numpy()
+        for value in (
+            state.shape[: individual.num_betas],
+            state.poses,
+            state.trans,
+            *individual.offsets(state.shape),
+        )
+    )
+    fit = Fit(
+        betas=betas,
+        poses=poses,
+        trans=trans,
+        joints=arrays["joints"],
+        fps=float(scene.fps),
+        joint_names=list(individual.model.joint_names),
+        parents=[int(parent) for parent in individual.model.parents],
+        marker_names=[site.name for site in scene.sites if site.marker],
+        markers=arrays["markers"],
+        keypoint_names=_keypoint_names(scene),
+        keypoints_2d=arrays["keypoints_2d"].swapaxes(0, 1),
+        camera_names=[sight.camera.name for sight in scene.sights],
+        landmark_names=list(individual.model.landmark_names),
+        landmarks=arrays["landmarks"],
+        flags=arrays["flags"],
+        scale="measured" if not scene.lone_camera else "height" if settings.height else "assumed",
+        vertex_offsets=vertex_offsets,
+        joint_offsets=joint_offsets,
+    )
+    views = [
+        ViewResult(sight.camera, *(arrays[name][:, index] for name in ("pixel_errors", "extent", "iou")))
+        for index, sight in enumerate(scene.sights)
+    ]
+    energies = {name.removeprefix("energy/"): arrays[name] for name in arrays if name.startswith("energy/")}
+    return Result(fit, arrays["marker_errors"], views, energies, list(scene.unmatched), list(notes))
+
+
+def _keypoint_names(scene: Scene) -> list[str]:
+    return list(dict.fromkeys(site.name for site in scene.sites if not site.marker))
+
+
+def _measure(energy: Energy, state: State) -> dict[str, np.ndarray]:
+    """Arrays whose first axis is the batch's frames."""
+    scene, individual, skeleton = energy.scene, energy.individual, energy.skeleton(state)
+    sites, landmarks = (
+        energy.model.skin(skeleton, points).cpu().numpy()
+        for points in (individual.at(range(len(scene.sites)), state.shape), individual.landmarks(state.shape))
+    )
+    markers = sites[:, np.array([site.marker for site in scene.sites], bool)]
+    marker_errors = _errors(markers, scene.markers) if scene.markers else markers[..., 0]
+    names, views = _keypoint_names(scene), len(scene.sights)
+    pixels = np.zeros((scene.frames, views, len(names), 2), np.float32)
+    errors, extent = np.full(pixels.shape[:3], np.nan, np.float32), np.full(pixels.shape[:2], np.nan)
+    iou, distances = extent.copy(), [marker_errors]
+    for index, sight in enumerate(scene.sights):
+        projected = sight.camera.project(sites)
+        for column, name in enumerate(names):
+            pixels[:, index, column] = _nearer_side(name, scene, sight.camera, sites, projected)
+        if tracks := sight.tracks:
+            apart = _errors(projected[:, tracks.sites], tracks)
+            np.fmin.at(errors[:, index].T, [names.index(scene.sites[s].name) for s in tracks.sites], apart.T)
+            shown = np.where(tracks.weights[..., None] > 0, tracks.positions, np.nan)
+            diagonal = np.linalg.norm(np.fmax.reduce(shown, 1) - np.fmin.reduce(shown, 1), axis=-1)
+            extent[:, index] = np.where(diagonal > 0, diagonal, np.nan)
+            distances.append(apart / energy.pixels_per_metre(sight, skeleton).cpu().numpy()[:, None])
+        if sight.masks:
+            iou[:, index] = _iou(energy, skeleton, sight)
+    costs = energy.costs(state, energy.terms(skeleton, Stage(1, 1)))
+    return {
+        "joints": skeleton.joints.cpu().numpy(),
+        "markers": markers,
+        "landmarks": landmarks,
+        "keypoints_2d": pixels,
+        "marker_errors": marker_errors,
+        "pixel_errors": errors,
+        "extent": extent,
+        "iou": iou,
+        "flags": _flags(scene, np.hstack(distances), iou),
+    } | {f"energy/{name}": cost.cpu().numpy() for name, cost in costs.items()}
+
+
+def _errors(fitted: np.ndarray, tracks: Tracks) -> np.ndarray:
+    return np.where(tracks.weights > 0, np.linalg.norm(fitted - tracks.positions, axis=-1), np.nan)
+
+
+def _nearer_side(
+    name: str, scene: Scene, camera: Camera, sites: np.ndarray, pixels: np.ndarray
+) -> np.ndarray:
+    options = np.array([row for row, site in enumerate(scene.sites) if site.name == name and not site.marker])
+    nearest = np.linalg.norm(sites[:, options] - camera.centre, axis=-1).argmin(1)
+    return pixels[np.arange(len(pixels)), options[nearest]]
+
+
+def _iou(energy: Energy, skeleton: Skeleton, sight: Sight) -> np.ndarray:
+    assert sight.masks
+    masks, faces = sight.masks, energy.model.faces.cpu().numpy()
+    pixels = sight.camera.resized(masks.size).project(energy.model.skin(skeleton)).cpu().numpy()
+    return np.array(
+        [
+            mask_iou(silhouette(pixels[frame], faces, masks.size), masks.image(frame)) if chains else np.nan
+            for frame, chains in enumerate(masks.contours)
+        ]
+    )
+
+
+def _flags(scene: Scene, distances: np.ndarray, iou: np.ndarray) -> np.ndarray:
+    seen = np.isfinite(distances).sum(1)
+    masked = np.array([sight.masks is not None for sight in scene.sights], bool)
+    raised = {
+        Flag.NO_POINTS: (seen < 3) & bool(scene.tracks),
+        Flag.EMPTY_MASK: np.isnan(iou[:, masked]).any(1),
+        Flag.OUTLIERS: (distances > OUTLIER).any(1),
+        Flag.POOR_FIT: ((distances > POOR_ERROR).sum(1) > POOR_SHARE * seen) | (iou < POOR_IOU).any(1),
+    }
+    return np.sum([int(flag) * frames for flag, frames in raised.items()], 0).astype(np.uint8)

@@ -1,0 +1,191 @@
+"""A recording, and the same with its points tied to places on the model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from motionrec.body.model import BodyModel
+from motionrec.body.names import match_names
+from motionrec.core.camera import Camera
+from motionrec.core.errors import InputError
+from motionrec.core.masks import Masks
+from motionrec.core.points import Keypoints, Markers
+
+Place = str | int
+"""A landmark's name, or a vertex."""
+
+UP = np.array([0.0, 0.0, 1.0])
+
+
+@dataclass(frozen=True)
+class View:
+    camera: Camera
+    keypoints: Keypoints | None = None
+    masks: Masks | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Everything in it has `frames` frames, taken at the same moments.
+
+    `names` gives the place of points whose names are not known aliases; None leaves a point out.
+    """
+
+    frames: int
+    fps: float
+    markers: Markers | None = None
+    views: Sequence[View] = ()
+    names: Mapping[str, Place | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A marker or keypoint on the model."""
+
+    name: str
+    place: Place
+    marker: bool
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Observed points. A missing one has weight 0.
+
+    A name whose side depends on the camera, such as `Eye`, has two tracks with one `column`: the left
+    site's, then the right's.
+    """
+
+    positions: Float[np.ndarray, "frames tracks axes"]
+    weights: Float[np.ndarray, "frames tracks"]
+    sites: Int[np.ndarray, " tracks"]
+    columns: Int[np.ndarray, " tracks"]
+
+    def select(self, frames: np.ndarray) -> Self:
+        return replace(self, positions=self.positions[frames], weights=self.weights[frames])
+
+    @property
+    def side_pairs(self) -> Int[np.ndarray, " pairs"]:
+        """The first of each two tracks that share a column."""
+        return np.flatnonzero(np.diff(self.columns) == 0)
+
+
+@dataclass(frozen=True)
+class Sight:
+    camera: Camera
+    tracks: Tracks | None
+    masks: Masks | None
+
+    @property
+    def observes(self) -> bool:
+        return self.tracks is not None or self.masks is not None
+
+    def select(self, frames: np.ndarray) -> Self:
+        masks = self.masks and replace(self.masks, contours=[self.masks.contours[frame] for frame in frames])
+        return replace(self, tracks=self.tracks and self.tracks.select(frames), masks=masks)
+
+
+@dataclass(frozen=True)
+class Scene:
+    frames: int
+    fps: float
+    sites: Sequence[Site]
+    markers: Tracks | None
+    sights: Sequence[Sight]
+    unmatched: Sequence[str] = ()
+
+    def select(self, frames: np.ndarray) -> Self:
+        markers = self.markers and self.markers.select(frames)
+        return replace(
+            self, frames=len(frames), markers=markers, sights=[s.select(frames) for s in self.sights]
+        )
+
+    @property
+    def tracks(self) -> list[Tracks]:
+        return [tracks for tracks in (self.markers, *(sight.tracks for sight in self.sights)) if tracks]
+
+    @property
+    def has_masks(self) -> bool:
+        return any(sight.masks for sight in self.sights)
+
+    @property
+    def lone_camera(self) -> Camera | None:
+        """The only source, where there is just one camera: then depth and scale are not measured."""
+        cameras = [sight.camera for sight in self.sights if sight.observes]
+        return cameras[0] if len(cameras) == 1 and not self.markers else None
+
+
+def label(recording: Recording, model: BodyModel, min_confidence: float) -> Scene:
+    labeller = _Labeller(model, recording.names)
+    markers = None
+    if recording.markers:
+        markers = labeller.tracks(recording.markers, np.ones(recording.markers.positions.shape[:2]))
+    sights = []
+    for view in recording.views:
+        tracks = None
+        if view.keypoints:
+            confidence = np.nan_to_num(view.keypoints.confidence).clip(0, 1)
+            tracks = labeller.tracks(view.keypoints, confidence * (confidence >= min_confidence))
+        seen = view.masks if view.masks and any(view.masks.contours) else None
+        sights.append(Sight(view.camera, tracks, view.masks if tracks or markers else seen))
+    scene = Scene(recording.frames, recording.fps, labeller.sites, markers, sights, labeller.unmatched)
+    if not scene.tracks and not scene.has_masks:
+        remedy = "Give markers, confident keypoints or masks that show the animal."
+        raise InputError("there is nothing to fit to", remedy=remedy)
+    return scene
+
+
+class _Labeller:
+    def __init__(self, model: BodyModel, names: Mapping[str, Place | None]) -> None:
+        self.model, self.names = model, {name.strip().casefold(): place for name, place in names.items()}
+        self.sites: list[Site] = []
+        self.unmatched: list[str] = []
+
+    def tracks(self, points: Markers | Keypoints, weights: np.ndarray) -> Tracks | None:
+        marker = isinstance(points, Markers)
+        sites, columns = [], []
+        for column, places in enumerate(self._places(points.names)):
+            name = points.names[column]
+            # With no camera, nothing says which side a name such as `Hip` is on.
+            if not places or (marker and len(places) > 1):
+                self.unmatched += [] if name in self.unmatched else [name]
+                continue
+            for site in (Site(name, place, marker) for place in places):
+                self.sites += [] if site in self.sites else [site]
+                sites.append(self.sites.index(site))
+                columns.append(column)
+        if len(set(columns)) < min(3, len(points.names)):
+            raise InputError(
+                f"too few names are known: {', '.join(self.unmatched[:12])}",
+                remedy="Give --names, a table of your names and the model's landmarks (docs/fitting.md).",
+            )
+        positions = points.positions[:, columns].astype(np.float32)
+        seen = (np.abs(positions) < 1e7).all(-1)
+        weights = (weights[:, columns] * seen).astype(np.float32)
+        return Tracks(np.where(seen[..., None], positions, 0), weights, np.array(sites), np.array(columns))
+
+    def _places(self, names: Sequence[str]) -> list[list[Place]]:
+        """For each name: no place, one, or its left and right."""
+        known = set(self.model.landmark_names)
+        found: list[list[Place]] = []
+        for name, *sides in zip(names, match_names(names, "left"), match_names(names, "right"), strict=True):
+            if (spelt := name.strip().casefold()) in self.names:
+                found.append(self._chosen(name, self.names[spelt]))
+            else:
+                found.append([side for side in dict.fromkeys(sides) if side and side in known])
+        return found
+
+    def _chosen(self, name: str, place: Place | None) -> list[Place]:
+        if place is None:
+            return []
+        if isinstance(place, int):
+            if not 0 <= place < len(self.model.template):
+                remedy = f"The model has {len(self.model.template)}, counted from 0."
+                raise InputError(f"{name!r} is mapped to vertex {place}", remedy=remedy)
+            return [place]
+        sides = [match_names([place], near)[0] or place for near in ("left", "right")]
+        sides = [place] if place in self.model.landmark_names else sides
+        self.model.landmarks(sides)
+        return list(dict.fromkeys(sides))

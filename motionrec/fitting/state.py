@@ -1,0 +1,45 @@
+"""The unknowns of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import roma
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class State:
+    """A step has the translation, a turn of the root about the world's axes, then the joints' angles.
+
+    Stepping the root by turns leaves no heading at which axis-angle numbers jump.
+    """
+
+    shape: Float[Tensor, "*frames size"]
+    poses: Float[Tensor, "frames pose"]
+    trans: Float[Tensor, "frames 3"]
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def __getitem__(self, frames: slice | Tensor) -> Self:
+        shape = self.shape if self.shape.ndim == 1 else self.shape[frames]
+        return replace(self, shape=shape, poses=self.poses[frames], trans=self.trans[frames])
+
+    def moved(self, step: Float[Tensor, "frames 3+pose"], shape_step: Tensor | float = 0.0) -> Self:
+        turn, root = roma.rotvec_to_unitquat(torch.stack([step[:, 3:6], self.poses[:, :3]]))
+        root = roma.unitquat_to_rotvec(roma.quat_product(turn, root))
+        poses = torch.cat([root, self.poses[:, 3:] + step[:, 6:]], 1)
+        return replace(self, shape=self.shape + shape_step, poses=poses, trans=self.trans + step[:, :3])
+
+    def velocities(self) -> Float[Tensor, "frames-1 3+pose"]:
+        """The step from each frame to the next."""
+        root = roma.rotvec_to_unitquat(self.poses[:, :3])
+        turns = roma.unitquat_to_rotvec(roma.quat_product(root[1:], roma.quat_conjugation(root[:-1])))
+        return torch.cat([self.trans.diff(dim=0), turns, self.poses[:, 3:].diff(dim=0)], 1)
+
+
+def joined(states: Sequence[State]) -> State:
+    return State(states[0].shape, torch.cat([s.poses for s in states]), torch.cat([s.trans for s in states]))

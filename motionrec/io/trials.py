@@ -1,0 +1,136 @@
+"""The files of one recording, and finding them in a folder: PFERD's layout, or a plain one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from motionrec.core.errors import InputError
+from motionrec.core.points import Markers
+from motionrec.io.calibration import CALIBRATION_SUFFIXES
+from motionrec.io.points import POINT_SUFFIXES, read_animals
+from motionrec.io.tables import key, read_table
+from motionrec.io.video import VIDEO_SUFFIXES
+
+_MASK_NAME = re.compile(r"mask|(?<![a-z])seg|silhouette", re.IGNORECASE)
+_NAME_TABLE = "names"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Files, with one video, keypoint file and set of masks at most for each camera.
+
+    The other fields say what the files do not: `fps` is the video's rate, or with no camera the markers';
+    `focal` is in pixels; `unit` and `up` are the markers'.
+    """
+
+    markers: Path | None = None
+    calibration: Sequence[Path] = ()
+    videos: Sequence[Path] = ()
+    keypoints: Sequence[Path] = ()
+    masks: Sequence[Path] = ()
+    names: Path | None = None
+    fps: float | None = None
+    focal: float | None = None
+    unit: str | None = None
+    up: str | None = None
+    individual: str | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        given = [self.markers, self.names, *self.calibration, *self.videos, *self.keypoints, *self.masks]
+        return [path for path in given if path is not None]
+
+
+def find_trials(root: Path) -> dict[str, Trial]:
+    """Every recording under `root`, by name."""
+    subjects = [folder for folder in (root, *_entries(root)) if _is_pferd(folder)]
+    trials = {name: trial for folder in subjects for name, trial in _pferd(folder).items()}
+    trials = trials or _plain(root)
+    if not trials:
+        remedy = "Give a PFERD folder, or one laid out as docs/fitting.md describes."
+        raise InputError("holds no markers, keypoints or masks", file=root, remedy=remedy)
+    return trials
+
+
+def read_names(path: Path) -> dict[str, str | int | None]:
+    """Rows of a point's name and its landmark or vertex; with nothing after it, the point is left out."""
+    table = read_table(path)
+    headers = [i for i, row in enumerate(table.rows) if re.search("landmark|vertex|place", key(row[1]))]
+    rows = table.rows[headers[0] + 1 if headers else 0 :]
+    if not rows:
+        raise InputError("holds no names", file=path, remedy="Write rows such as: M1,left_hock")
+    names: dict[str, str | int | None] = {}
+    for row in rows:
+        vertex = re.fullmatch(r"(\d+)([.,]0*)?", row[1])
+        place = int(vertex[1]) if vertex else row[1] or None
+        if names.setdefault(row[0], place) != place:
+            raise table.error(row, f"{row[0]!r} is given two places", "Keep one.")
+    return names
+
+
+def video_stem(path: Path) -> str:
+    """A file's name without what DeepLabCut adds to its video's."""
+    return re.split(r"DLC_|DeepCut_", path.stem)[0] or path.stem
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*"))
+
+
+def _is_pferd(folder: Path) -> bool:
+    return any((folder / part).is_dir() for part in ("C3D_DATA", "KP2D_DATA"))
+
+
+def _pferd(subject: Path) -> dict[str, Trial]:
+    markers = {file.stem: file for file in _entries(subject / "C3D_DATA") if file.suffix.lower() == ".c3d"}
+    names = sorted(
+        {*markers, *(folder.name for folder in _entries(subject / "KP2D_DATA") if folder.is_dir())}
+    )
+
+    def files(part: str, trial: str, suffixes: set[str]) -> list[Path]:
+        found = _entries(subject / part) + _entries(subject / part / trial)
+        longer = tuple(f"{name}_" for name in names if name.startswith(f"{trial}_"))
+        ours = [f for f in found if f.name.startswith(f"{trial}_") and not f.name.startswith(longer)]
+        return [file for file in ours if file.suffix.lower() in suffixes]
+
+    return {
+        name: Trial(
+            markers=markers.get(name),
+            calibration=[subject / "CAM_DATA"] if (subject / "CAM_DATA").is_dir() else [],
+            videos=files("VIDEO_DATA", name, VIDEO_SUFFIXES),
+            keypoints=files("KP2D_DATA", name, {".npz"}),
+            masks=files("SEGMENT_DATA", name, VIDEO_SUFFIXES),
+        )
+        for name in names
+    }
+
+
+def _plain(root: Path) -> dict[str, Trial]:
+    """With a calibration the folder is one recording; without, each file of points is its own."""
+    entries = _entries(root)
+    names = next((file for file in entries if file.is_file() and key(file.stem) == _NAME_TABLE), None)
+    pictured = [path for path in entries if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
+    masks = [path for path in pictured if _MASK_NAME.search(path.name)]
+    videos = [path for path in pictured if path.is_file() and path not in masks]
+    calibration = [file for file in entries if file.suffix.lower() in CALIBRATION_SUFFIXES - {".npz"}]
+    tables = [f for f in entries if f.suffix.lower() in POINT_SUFFIXES and f != names and f.suffix != ".txt"]
+    # DeepLabCut writes the same points as H5 and as CSV.
+    tables = list({file.stem: file for file in tables}.values())
+    markers = [file for file in tables if isinstance(read_animals(file)[0], Markers)]
+    keypoints = [file for file in tables if file not in markers]
+    if calibration and (keypoints or masks or markers):
+        if len(markers) > 1:
+            remedy = "With a calibration, keep one recording in the folder."
+            raise InputError(f"holds {len(markers)} marker files", file=root, remedy=remedy)
+        return {
+            root.resolve().name: Trial(
+                next(iter(markers), None), calibration, videos, keypoints, masks, names
+            )
+        }
+    trials = {file.stem: Trial(markers=file, names=names) for file in markers}
+    for file in keypoints:
+        stem = video_stem(file)
+        own_masks = [path for path in masks if re.fullmatch(rf"{re.escape(stem)}[\W_]*[A-Za-z]+", path.stem)]
+        trials[stem] = Trial(None, (), [v for v in videos if v.stem == stem], [file], own_masks, names)
+    return trials

@@ -1,0 +1,29 @@
+"""What long jobs share: knowing their inputs again, and showing the time left."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+
+def fingerprint(paths: Iterable[Path | str | None], *settings: object) -> str:
+    """Changes when any of the files, the files in any of the folders, or the settings do."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in (Path(path).resolve() for path in paths if path is not None):
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            status = file.stat()
+            digest.update(repr((file, status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()[:24]
+
+
+@contextmanager
+def progress(task: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left, on standard error. Yields the function that advances it."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        handle = bar.add_task(task, total=total, completed=done)
+        yield lambda steps: bar.advance(handle, steps)

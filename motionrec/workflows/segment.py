@@ -1,0 +1,139 @@
+"""`motionrec segment`: a mask of the animal on every frame of a video."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from motionrec.core.errors import InputError
+from motionrec.core.points import Keypoints
+from motionrec.fitting.segmenting import Follower, best_start, confident_points
+from motionrec.io.files import write_json
+from motionrec.io.masks import annotated_frames, read_mask, write_mask
+from motionrec.io.points import read_keypoints
+from motionrec.io.video import FrameFolder, Video, image_files, open_video, read_image
+from motionrec.workflows.resuming import fingerprint, progress
+
+RECORD = "segment.json"
+
+
+@dataclass
+class _Prompts:
+    masks: dict[int, Path]
+    keypoints: Keypoints | None
+    start: int
+
+    def points(self, frame: int) -> np.ndarray:
+        return confident_points(self.keypoints, frame) if self.keypoints else np.zeros((0, 2))
+
+
+def segment(
+    video: Path | str,
+    *,
+    out: Path | str,
+    keypoints: Path | str | None = None,
+    masks: Path | str | None = None,
+    individual: str | None = None,
+) -> list[Path]:
+    """Write `00000.png`, `00001.png`, ... into `out`, and return their paths.
+
+    The animal is pointed out by `keypoints`, by `masks` of a few frames, or by both. A run that was
+    killed goes on where it stopped.
+    """
+    source, out = open_video(video), Path(out)
+    count = source.count()
+    prompts = _read_prompts(source, count, keypoints, masks, individual)
+    _claim(out, fingerprint([video, keypoints, masks], individual))
+    files = [out / f"{frame:05d}.png" for frame in range(count)]
+    with progress("Segmenting", count, sum(file.exists() for file in files)) as advance:
+        frames = source.frames()
+        backwards = _reversed(islice(frames, prompts.start + 1))
+        first = next(backwards)
+        passes = [
+            zip(range(prompts.start, -1, -1), chain([first], backwards), strict=True),
+            enumerate(chain([first], frames), prompts.start),
+        ]
+        for one_way in passes:
+            for index, mask in _track(one_way, prompts, files):
+                write_mask(files[index], mask)
+                advance(1)
+    return files
+
+
+def _track(
+    frames: Iterator[tuple[int, np.ndarray]], prompts: _Prompts, files: list[Path]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """The masks that are not yet on disk. Tracking picks up from the last one that is."""
+    follower, done = Follower(), None
+    for index, frame in frames:
+        if files[index].exists():
+            done = frame, files[index]
+            continue
+        if done:
+            follower.from_mask(done[0], read_mask(done[1]))
+            done = None
+        if index in prompts.masks:
+            yield index, follower.from_mask(frame, read_mask(prompts.masks[index]))
+        elif index == prompts.start:
+            yield index, follower.from_points(frame, prompts.points(index))
+        else:
+            yield index, follower.follow(frame, prompts.points(index))
+
+
+def _reversed(frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Last first, by way of the disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = []
+        for index, frame in enumerate(frames):
+            files.append(Path(folder) / f"{index}.jpg")
+            files[-1].write_bytes(cv2.imencode(".jpg", frame[..., ::-1])[1].tobytes())
+        for file in reversed(files):
+            yield read_image(file)
+
+
+def _read_prompts(
+    video: Video, count: int, keypoints: Path | str | None, masks: Path | str | None, individual: str | None
+) -> _Prompts:
+    points = None if keypoints is None else read_keypoints(keypoints, individual)
+    if points and points.start + len(points) != count:
+        problem = f"has {points.start + len(points)} frames, but {video.path} has {count}"
+        raise InputError(problem, file=keypoints, remedy="Give the keypoints of this video.")
+    if masks is not None:
+        annotated = annotated_frames(Path(masks), video.files if isinstance(video, FrameFolder) else ())
+        shown = [frame for frame, file in annotated.items() if _shows_animal(file, frame, video, count)]
+        if not shown:
+            raise InputError("every mask is empty", file=masks, remedy="Paint the animal white on black.")
+        return _Prompts(annotated, points, min(shown))
+    if points is None:
+        raise InputError("nothing says which animal to follow", remedy="Give --keypoints or --masks.")
+    if (start := best_start(points, (video.width, video.height))) is None:
+        raise InputError("no frame has four confident points", file=keypoints, remedy="Give --masks instead.")
+    return _Prompts({}, points, start)
+
+
+def _shows_animal(file: Path, frame: int, video: Video, count: int) -> bool:
+    mask = read_mask(file)
+    if frame >= count:
+        remedy = "Name each mask after its frame, counted from 0."
+        raise InputError(f"is for frame {frame}, but {video.path} has {count}", file=file, remedy=remedy)
+    if mask.shape != (video.height, video.width):
+        problem = f"is {mask.shape[1]}x{mask.shape[0]}, but {video.path} is {video.width}x{video.height}"
+        raise InputError(problem, file=file, remedy="Draw masks at the video's size.")
+    return bool(mask.any())
+
+
+def _claim(out: Path, inputs: str) -> None:
+    """Make `out` ours. Masks that we wrote for the same inputs stay; pictures of the user's are never lost."""
+    record, pictures = out / RECORD, image_files(out) if out.is_dir() else []
+    ours = record.exists() and all(file.stem.isdecimal() and file.suffix == ".png" for file in pictures)
+    if pictures and not ours:
+        raise InputError("already holds pictures", file=out, remedy="Give an empty or new folder as --out.")
+    if pictures and json.dumps(inputs) not in record.read_text(encoding="utf-8"):
+        remedy = "Remove it, or give another folder as --out."
+        raise InputError("holds the masks of other inputs", file=out, remedy=remedy)
+    write_json(record, {"inputs": inputs})
