@@ -11,7 +11,7 @@ from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.fitting.scene import UP, Scene, Sight
 from motionrec.fitting.start import Standing, place
-from motionrec.io.point_columns import UP_AXES, _turned_upright as turned_upright
+from motionrec.io.point_columns import UP_AXES, turned_upright
 
 UNITS = {"m": 1.0, "mm": 0.001, "cm": 0.01}
 FARTHEST_IN_METRES = 50.0
