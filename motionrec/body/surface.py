@@ -54,7 +54,9 @@ def sample(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple[np.ndar
     """Faces and barycentric weights of points spread evenly by area; the same on every call."""
     areas = np.linalg.norm(face_normals(vertices, faces), axis=1).cumsum()
     chosen = np.searchsorted(areas, (np.arange(count) + 0.5) / count * areas[-1])
-    return chosen, np.random.default_rng(0).dirichlet(np.ones(3), count)
+    # Steps of the golden ratio leave every first part of the list evenly spread too.
+    order = np.argsort(np.argsort(np.arange(count) * (5**0.5 - 1) / 2 % 1))
+    return chosen[order], np.random.default_rng(0).dirichlet(np.ones(3), count)
 
 
 def closest_in_triangles(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -91,3 +93,9 @@ def mean_distance(
     points = interpolate(source[0], source[1][chosen], weights)
     chosen, weights = closest(*target, points)
     return float(np.linalg.norm(interpolate(target[0], target[1][chosen], weights) - points, axis=1).mean())
+
+
+def nearest_rotations(matrices: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right

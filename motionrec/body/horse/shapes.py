@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
+from scipy.spatial import distance
 
 from motionrec.body import surface
 from motionrec.body.horse.mesh import HorseMesh, blob
@@ -64,8 +65,8 @@ def _conformation(t: _Traits) -> Iterator[np.ndarray]:
     yield 0.105 * t.vertices
     # From a racehorse to a draught horse.
     yield (
-        0.11 * (wider + t.thicker(_NECK) + t.thicker("..Leg[12]"))
-        + 0.15 * t.thicker(_LOWER_LEGS)
+        0.09 * (wider + t.thicker(_NECK) + t.thicker("..Leg[12]"))
+        + 0.11 * t.thicker(_LOWER_LEGS)
         + 0.05 * (deeper - t.longer(_LEGS) - t.longer(_NECK))
         + 0.03 * t.scaled(_HEAD)
         + 0.015 * crest
@@ -80,10 +81,10 @@ def _conformation(t: _Traits) -> Iterator[np.ndarray]:
         ".BLeg3": 0.07,
     }
     yield from (spread * t.longer(bones) for bones, spread in (lengths | {"..Leg4": 0.2}).items())
-    girths = {_NECK: 0.1, "Neck2": 0.1, _TAIL: 0.35, "Tail[45]": 0.35, _LOWER_LEGS: 0.12, "..Toe": 0.12}
-    girths |= {".FLeg2": 0.12, ".BLeg2": 0.12}
+    girths = {_NECK: 0.1, "Neck2": 0.1, _TAIL: 0.24, "Tail[45]": 0.2, _LOWER_LEGS: 0.08, "..Toe": 0.08}
+    girths |= {".FLeg2": 0.08, ".BLeg2": 0.08}
     yield from (spread * t.thicker(bones) for bones, spread in girths.items())
-    yield from (0.07 * wider, 0.05 * deeper, 0.015 * crest, 0.3 * t.scaled(".Ear"))
+    yield from (0.06 * wider, 0.05 * deeper, 0.015 * crest, 0.2 * t.scaled(".Ear"))
     yield from (0.08 * t.scaled(_HEAD), 0.1 * t.scaled(_HEAD, 0, 1, 0))
     for limb in (".FLeg.|.FToe", ".BLeg.|.BToe"):
         yield from (t.shifted(limb, outwards=0.02), t.shifted(limb, x=0.025))
@@ -102,12 +103,14 @@ def _conformation(t: _Traits) -> Iterator[np.ndarray]:
 
 
 def _smooth_remainder(mesh: HorseMesh, normals: np.ndarray) -> Iterator[np.ndarray]:
-    """Small, smooth swellings anywhere, for what the named traits miss."""
+    """Small, smooth swellings anywhere, for what the named traits miss; least where the body is slender."""
     adjacent = surface.neighbour_mean(mesh.faces).toarray() > 0
     _, modes = linalg.eigh(np.diag(adjacent.sum(1)) - adjacent * 1.0, subset_by_index=(0, 79))
+    spacing = (adjacent * distance.cdist(mesh.vertices, mesh.vertices)).sum(1) / adjacent.sum(1)
+    heights = 0.016 * np.sqrt(len(modes)) * spacing**2 / spacing.max()
     for mode in modes.T:
         even = (mode + mode[mesh.twins]) / 2
-        yield 0.0008 * np.sqrt(len(mode)) * even[:, None] * normals
+        yield (heights * even)[:, None] * normals
 
 
 def shape_space(mesh: HorseMesh, weights: np.ndarray) -> np.ndarray:

@@ -1,0 +1,83 @@
+"""Registers a model to a scan in any pose, scale and orientation, and undoes the pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from motionrec.body import arap, surface
+from motionrec.body.clouds import Cloud, Similarity, alignments
+from motionrec.body.horse.postures import posture
+from motionrec.body.joints import PARENTS
+from motionrec.body.model import BodyModel
+from motionrec.body.surface_fit import Estimate, Pull, SurfaceFit
+from motionrec.io.scans import Scan
+
+_POSTURES = ("graze", "rear", "jump", "tail out")
+_GOOD_ENOUGH = 0.02
+
+
+@dataclass(frozen=True)
+class Registration:
+    fitted: np.ndarray  # by shape and pose alone, in the scan's coordinates
+    refined: np.ndarray
+    unposed: np.ndarray  # in the model's coordinates
+    pose: np.ndarray  # its root is relative to a rough alignment, not to the scan's axes
+    scale: float  # of the scan's units to one of the model's
+    flipped_faces: int
+
+
+def register(model: BodyModel, scan: Scan, upright: bool = False) -> Registration:
+    """The scan's landmarks go by the model's names. An `upright` scan is known to have the model's axes."""
+    fit, estimate, to_model = fit_scan(model, scan, upright)
+    fitted, skeleton = estimate.vertices(model), estimate.skeleton(model)
+    rest = model.rest_vertices(estimate.betas).numpy()
+    turns = surface.nearest_rotations(np.tensordot(model.source.weights, skeleton.rotations[0].numpy(), 1))
+    template = model.source.template[fit.faces]
+    carried = estimate.scale * template @ surface.nearest_rotations(turns[fit.faces].sum(1)).mT
+    refined = arap.refine(fit, fitted, carried)
+    unposed = rest + np.einsum("vab,va->vb", turns, refined - fitted) / estimate.scale
+    to_scan = to_model.inverse()
+    return Registration(
+        fitted=to_scan(fitted),
+        refined=to_scan(refined),
+        unposed=arap.unfold(unposed, fit.faces, template),
+        pose=estimate.pose.numpy(),
+        scale=estimate.scale * to_scan.scale,
+        flipped_faces=int(arap.flipped(refined, fit.faces, carried).sum()),
+    )
+
+
+def fit_scan(model: BodyModel, scan: Scan, upright: bool = False) -> tuple[SurfaceFit, Estimate, Similarity]:
+    """Shape and pose alone, from the most promising of several starts."""
+    cloud = Cloud.of(scan.vertices, scan.faces, 20_000)
+    tried = []
+    for start, move in _starts(model, cloud, upright)[:4]:
+        fit = SurfaceFit(model, cloud.moved(move), _marks(model, scan, move))
+        estimate = fit.snap(fit.transport(start, np.geomspace(0.2, 0.04, 16)), np.geomspace(0.04, 0.02, 4))
+        tried.append((fit.misfit(estimate), fit, estimate, move))
+        if tried[-1][0] < _GOOD_ENOUGH:
+            break
+    _, fit, estimate, move = min(tried, key=lambda entry: entry[0])
+    return fit, fit.snap(estimate, np.geomspace(0.02, 0.008, 10)), move
+
+
+def _starts(model: BodyModel, scan: Cloud, upright: bool) -> list[tuple[Estimate, Similarity]]:
+    poses = [np.zeros(3 * model.num_joints), *(map(posture, _POSTURES) if model.parents == PARENTS else ())]
+    starts = [Estimate.start(model, pose) for pose in poses]
+    clouds = [Cloud.of(start.vertices(model), model.source.faces, 1000) for start in starts]
+    if upright:
+        own = clouds[0].points
+        scale = float(np.sqrt(own.var(0).sum() / scan.points.var(0).sum()))
+        move = Similarity(scale, np.eye(3), own.mean(0) - scale * scan.points.mean(0))
+        return [(start, move) for start in (starts[-1], starts[0])]
+    return [(starts[number], move) for number, move in alignments(scan, clouds)]
+
+
+def _marks(model: BodyModel, scan: Scan, move: Similarity) -> list[Pull]:
+    if not scan.landmarks:
+        return []
+    return [
+        Pull.straight(
+            model.landmarks(list(scan.landmarks)), move(np.array(list(scan.landmarks.values()))), 1 / 0.01
+        )
+    ]
