@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, importing torch and Lightning takes nearly three times as long.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install test lint demo bench
 
@@ -8,6 +10,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -e ".[dev,sam]"
+	$(BIN)/python -c "import motionrec.cli.main, motionrec.workflows.train, timm"
 	touch $@
 
 test: install

@@ -1,3 +1,2 @@
 _target_: pytorch_lightning.loggers.CSVLogger
 name: logs
-version: ""

@@ -1,5 +1,7 @@
 accelerator: auto
 devices: 1
+num_nodes: 1
+strategy: auto
 enable_progress_bar: true
 enable_model_summary: false
 enable_checkpointing: false

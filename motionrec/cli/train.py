@@ -1,18 +1,62 @@
 """Hydra's entry point."""
 
+import os
+import sys
 from pathlib import Path
+from typing import Any, ClassVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from omegaconf import DictConfig, flag_override
+from omegaconf.errors import MissingMandatoryValue
 
 from motionrec.cli.main import messages_not_tracebacks
+from motionrec.core.errors import InputError
+
+
+class Sweep(Callback):
+    """Notes a sweep's folder, because Hydra calls no hook at the end of one in which a job has failed."""
+
+    folders: ClassVar[list[Path]] = []
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        self.folders.append(Path(config.hydra.sweep.dir))
+        chosen = any("sweeper.direction" in override for override in config.hydra.overrides.hydra)
+        if "direction" in config.hydra.sweeper and not chosen:  # Optuna minimises unless it is told.
+            with flag_override(config.hydra, "readonly", False):
+                config.hydra.sweeper.direction = config.goal
 
 
 @hydra.main(version_base="1.3", config_path="pkg://motionrec.conf", config_name="config")
-def main(config: DictConfig) -> float | None:
+def _job(config: DictConfig) -> float | None:
     from motionrec.workflows.train import run_experiment
 
-    with messages_not_tracebacks():
-        metrics = run_experiment(config, Path(HydraConfig.get().runtime.output_dir))
+    job = HydraConfig.get()
+    sweep = Path(job.sweep.dir).name if job.mode == RunMode.MULTIRUN else ""
+    metrics = run_experiment(config, Path(job.runtime.output_dir), list(job.overrides.task), sweep)
+    if "direction" in job.sweeper and metrics.get(config.main_metric) is None:
+        remedy = f"Set main_metric to one of {', '.join(metrics)}."
+        raise InputError(f"this run has no metric {config.main_metric!r} to tune", remedy=remedy)
     return metrics.get(config.main_metric)
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors then reach us, and bad input is told from a bug.
+    with messages_not_tracebacks():
+        try:
+            _job()
+        except (HydraException, MissingMandatoryValue) as error:
+            sys.exit(f"error: {str(error).partition('Config search path:')[0].strip()}")
+        finally:
+            while Sweep.folders:
+                _summarise(Sweep.folders.pop())
+
+
+def _summarise(folder: Path) -> None:
+    from motionrec.workflows.sweeps import summarise_sweep
+
+    if folder.is_dir():
+        summarise_sweep(folder).show()

@@ -43,7 +43,7 @@ def iou(a: Rle, b: Rle) -> float:
 
 
 def runs(mask: Rle) -> np.ndarray:
-    """The lengths of the alternate empty and filled runs, column by column, without taking a picture's memory."""
+    """The lengths of the empty and filled runs, in turn, without taking a picture's memory."""
     codes = np.frombuffer(mask["counts"].encode(), np.uint8).astype(np.int64) - 48
     last = np.flatnonzero(codes & 0x20 == 0)
     digits = np.diff(last, prepend=-1)

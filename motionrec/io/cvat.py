@@ -47,13 +47,11 @@ def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> Lab
         unused += [] if found else [track.get("label", "")]
     notes = []
     if unused:
-        notes.append(
-            f"{len(unused)} tracks have no box with an action and were left out ({', '.join(sorted(set(unused)))})"
-        )
+        kinds = ", ".join(sorted(set(unused)))
+        notes.append(f"{len(unused)} tracks have no box with an action and were left out ({kinds})")
     if others := sorted(present - {*sources, "score"}):
-        notes.append(
-            f"the action is read from {', '.join(sources)!r}; data.attribute or --attribute chooses among {', '.join(others)}"
-        )
+        choice = f"data.attribute or --attribute chooses among {', '.join(others)}"
+        notes.append(f"the action is read from {', '.join(sources)!r}; {choice}")
     name = xml.root.findtext("meta//source") or xml.root.findtext("meta/task/name") or xml.path.stem
     sides = [xml.root.find(f"meta//original_size/{side}") for side in ("width", "height")]
     width, height = (None if side is None else int(xml.number(side)) for side in sides)

@@ -57,7 +57,7 @@ class DatasetFolder:
         return [file for file in self.files if self._is_labels(file)]
 
     def video_of(self, file: Path, stated: str, alone: bool) -> Path:
-        """The video that `file` calls `stated`. A file that labels one video `alone` may also be named after it."""
+        """The video that `file` calls `stated`. A file for one video `alone` may be named after it."""
         names = [file.name, stated, sequence_folder(file).name] if alone else [stated]
         for name in names:
             if candidates := self._named.get(_plain(video_stem(name))):

@@ -34,3 +34,13 @@ def write_json(path: Path, fields: Mapping[str, Any], indent: int | None = 2) ->
     """Write `fields` after `format_version`. NaN is not JSON: mark missing values with None."""
     stamped = {"format_version": FORMAT_VERSION, **fields}
     write_text(path, json.dumps(stamped, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold `path` against other processes, so that one builds a cache entry while the others wait for it."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield

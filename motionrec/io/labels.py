@@ -19,7 +19,7 @@ MAX_COORDINATE = 1e6
 
 @dataclass(eq=False)
 class LabelFile:
-    """One file's tubes. `classes` are those it declares, and `splits` the video names that it lists for each."""
+    """One file's tubes. `classes` are those it declares, and `splits` its lists of video names."""
 
     path: Path
     format: str
@@ -82,11 +82,9 @@ def checked(labels: VideoTubes, video: VideoTubes, source: LabelFile) -> VideoTu
 
     A box wholly outside the video is an error. One that only reaches past the edge is noted in `source`.
     """
-    if None not in (labels.width, labels.height) and (labels.width, labels.height) != (
-        video.width,
-        video.height,
-    ):
-        problem = f"labels a {labels.width}x{labels.height} picture, but {video.video} is {video.width}x{video.height}"
+    stated, actual = (f"{side.width}x{side.height}" for side in (labels, video))
+    if labels.width and labels.height and stated != actual:
+        problem = f"labels a {stated} picture, but {video.video} is {actual}"
         raise InputError(problem, file=source.path, remedy="Use the video that was labelled, at that size.")
     tubes, cut = [], []
     for tube in labels.tubes:

@@ -28,7 +28,7 @@ CLASSES = (
 
 
 def read_liris(xml: XmlFile, first_frame: int = 1) -> LabelFile:
-    """A `classes.txt` in the file's folder or the one above names the classes; LIRIS's own are the default."""
+    """A `classes.txt` in the file's folder or the one above names the classes, if not LIRIS's own."""
     folder = xml.path.absolute().parent
     classes = class_names([folder, folder.parent]) or list(CLASSES)
     builder, videos = TubeBuilder(xml.path), []

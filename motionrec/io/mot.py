@@ -28,7 +28,7 @@ _REMEDY = "MOT rows are frame, id, left, top, width, height, then optionally con
 
 
 def read_mot(path: Path) -> LabelFile:
-    """A tube for each stretch of a track that has no gap and one class. `labels.txt` beside it names classes."""
+    """A tube for each gapless stretch of a track with one class. `labels.txt` beside it names classes."""
     name = sequence_folder(path).name if key(path.stem) in ("gt", "det") else path.stem
     labels = LabelFile(path, "mot", [VideoTubes(name)], class_names([path.parent]))
     if not path.stat().st_size:

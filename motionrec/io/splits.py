@@ -15,7 +15,7 @@ from motionrec.io.files import write_json
 def split_dataset(
     dataset: Dataset, val: float = 0.2, test: float = 0.2, seed: int = 0, stored: Path | None = None
 ) -> Dataset:
-    """Fill an empty `val` or `test` with about that share of the training groups. A share of 0 leaves it empty.
+    """Fill an empty `val` or `test` with about that share of the training groups, or leave it for 0.
 
     Every class stays in train, and enters the other splits where it has groups to spare. The split is
     read from the file `stored` if that exists, and otherwise written there.
@@ -60,7 +60,7 @@ def read_split(path: Path, dataset: Dataset) -> Dataset:
 
 
 def _hold_out(clips: Sequence[Clip], share: float, seed: int) -> tuple[list[Clip], list[Clip]]:
-    """Each class, rarest first, gets its share of groups. `None` stands for the class of groups with no action."""
+    """Each class, rarest first, gets its share of groups. `None` is the class of groups with no action."""
     labels: dict[str, set[str | None]] = defaultdict(set)
     for clip in clips:
         labels[clip.group].update(tube.label for tube in clip.truth.tubes)

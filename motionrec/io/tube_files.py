@@ -24,7 +24,7 @@ FORMATS = "CVAT-for-video XML, LIRIS XML, MOT text, the ACT or UCF101-24 pickle,
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """`first_frame` is the number of the first frame in LIRIS XML; `attribute` holds the action in CVAT XML."""
+    """`first_frame` is where LIRIS XML starts counting; `attribute` holds the action in CVAT XML."""
 
     first_frame: int = 1
     attribute: str | Sequence[str] | None = None

@@ -1,7 +1,6 @@
 """A video's size and clock. Counting frames means decoding them all, so the result can be cached."""
 
 import hashlib
-import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from motionrec.core.errors import InputError
 from motionrec.core.tubes import VideoTubes
-from motionrec.io.files import FORMAT_VERSION, atomic
+from motionrec.io.arrays import read_arrays, write_arrays
+from motionrec.io.files import FORMAT_VERSION
 from motionrec.io.video import open_video
 
 
@@ -33,14 +34,12 @@ def video_facts(path: Path, fps: float | None = None, cache: Path | None = None)
     identity = repr((path.resolve(), state.st_size, state.st_mtime_ns, state.st_ctime_ns, FORMAT_VERSION))
     entry = cache / "video_facts" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.npz"
     # A zip checks its members' CRCs, so a damaged entry fails here and is measured again.
-    with suppress(OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile):
-        with entry.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            return VideoFacts(
-                int(stored["width"]), int(stored["height"]), float(stored["fps"]), stored["times"]
-            )
+    with suppress(InputError):
+        stored = read_arrays(entry, ("width", "height", "fps", "times"), "a cache entry")
+        return VideoFacts(int(stored["width"]), int(stored["height"]), float(stored["fps"]), stored["times"])
     facts = _measure(path, fps)
-    with suppress(OSError), atomic(entry) as partial:
-        np.savez(partial, format_version=FORMAT_VERSION, **asdict(facts))
+    with suppress(OSError):
+        write_arrays(entry, asdict(facts))
     return facts
 
 

@@ -1,23 +1,51 @@
 """Running an experiment from its config."""
 
+import json
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import hydra
-import pytorch_lightning as pl
-from omegaconf import DictConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
 
+from motionrec.core.errors import InputError
+from motionrec.training.processes import MESSAGE
 from motionrec.training.run import Run
 
 
-def train(*overrides: str, out: Path | str) -> dict[str, Any]:
-    """Run the experiment that Hydra's `overrides` describe into the folder `out`; return its metrics."""
-    with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
-        config = hydra.compose("config", list(overrides))
-    return run_experiment(config, Path(out))
+def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None) -> dict[str, Any]:
+    """Run the experiment that Hydra's `overrides` describe into the folder `out`; return its metrics.
+
+    `config_dir` holds further configs, such as `experiment/mine.yaml`.
+    """
+    search = [f"hydra.searchpath=[{json.dumps(str(Path(config_dir).absolute()))}]"] if config_dir else []
+    try:
+        with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
+            config = hydra.compose("config", [*overrides, *search])
+    except HydraException as error:
+        raise InputError(str(error)) from None
+    return run_experiment(config, Path(out), overrides)
 
 
-def run_experiment(config: DictConfig, folder: Path) -> dict[str, Any]:
-    pl.seed_everything(config.seed, workers=True, verbose=False)
-    with Run(config, folder) as run:
+def run_experiment(
+    config: DictConfig, folder: Path, overrides: Sequence[str] = (), sweep: str = ""
+) -> dict[str, Any]:
+    with Run(config, folder, overrides, sweep) as run:
         return run.finish(hydra.utils.get_method(config.workflow)(run))
+
+
+def _work(job_file: Path) -> None:
+    """One of a distributed run's further processes. The first one tells the user of bad input."""
+    job = json.loads(job_file.read_text())
+    sys.path[:] = job["path"]
+    with Run(OmegaConf.create(job["config"]), Path(job["folder"])) as run:
+        try:
+            run.finish(hydra.utils.get_method(run.config.workflow)(run))
+        except (InputError, OSError) as error:
+            job_file.with_name(MESSAGE).write_text(str(error), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""How well found tubes agree with true ones. Videos are paired by name; docs/tube-data.md defines each figure."""
+"""How well found tubes agree with true ones. Videos are paired by name; see docs/tube-data.md."""
 
 from motionrec.tubes.metrics.average_precision import frame_map, video_map
 from motionrec.tubes.metrics.evaluation import Evaluation, evaluate

@@ -75,7 +75,7 @@ def rates_without_localisation(pairs: Pairs) -> Rates:
 
 
 def confusion(pairs: Pairs) -> Int[np.ndarray, "true found"]:
-    """Counts of tubes matched regardless of class. The last column holds missed tubes, the last row false ones."""
+    """Tubes matched regardless of class. The last column counts missed tubes, the last row false ones."""
     accepted = Matching(pairs, across_classes=True).accepted()
     counts = np.zeros((len(pairs.classes) + 1,) * 2, int)
     np.add.at(counts, (pairs.truth.label[pairs.t[accepted]], pairs.found.label[pairs.f[accepted]]), 1)

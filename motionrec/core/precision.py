@@ -1,0 +1,24 @@
+"""bfloat16 where the hardware has it; where it is emulated, it is several times slower than float32."""
+
+from typing import Literal
+
+import torch
+
+
+def has_bf16(device: torch.device | str) -> bool:
+    """`device` may also be one of Lightning's accelerators, such as `auto` or `gpu`."""
+    kind = str(device).partition(":")[0]
+    if kind in ("cuda", "gpu", "auto") and torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if kind == "auto" and torch.backends.mps.is_available():
+        return False
+    return kind in ("cpu", "auto") and torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device | str) -> torch.autocast:
+    native = has_bf16(device)
+    return torch.autocast(torch.device(device).type if native else "cpu", torch.bfloat16, enabled=native)
+
+
+def lightning_precision(accelerator: str) -> Literal["bf16-mixed", "32-true"]:
+    return "bf16-mixed" if has_bf16(accelerator) else "32-true"

@@ -1,0 +1,91 @@
+"""The processes of a distributed run. Each runs the whole workflow, joined by Lightning's DDP.
+
+Lightning would start them by repeating the command line, which in a sweep, a notebook or a script does far
+more than this one job. So unless SLURM or torchrun has started them, they are started here.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import pytorch_lightning as pl
+import torch
+import torch.distributed as dist
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
+
+from motionrec.core.errors import InputError
+
+WORKER = "motionrec.workflows.train"
+MESSAGE = "message.txt"
+_HARDWARE = ("accelerator", "devices", "num_nodes", "strategy")
+
+
+def environment_plugins() -> list[Any]:
+    """Lightning takes any SLURM job for a distributed one, and refuses those of one task and several devices."""
+    one_task = SLURMEnvironment.detect() and os.environ.get("SLURM_NTASKS") == "1"
+    return [LightningEnvironment()] if one_task and not dist.is_torchelastic_launched() else []
+
+
+@contextmanager
+def process_group(config: Mapping[str, Any], folder: Path) -> Iterator[Path]:
+    """Join all the processes that `config` asks for, and yield the first one's folder."""
+    hardware = {key: value for key, value in config["trainer"].items() if key in _HARDWARE}
+    try:
+        strategy = pl.Trainer(**hardware, plugins=environment_plugins(), barebones=True).strategy
+    except Exception as error:  # Lightning raises several types for a wrong setting.
+        raise InputError(str(error).rstrip("."), place="trainer", remedy="Correct the override.") from None
+    if strategy.launcher is None:
+        yield folder
+        return
+    if not isinstance(strategy, pl.strategies.DDPStrategy) or strategy._start_method != "popen":
+        raise InputError(
+            "only DDP is supported", place="trainer.strategy", remedy="Set trainer.strategy=ddp."
+        )
+    with ExitStack() as stack:
+        if strategy.cluster_environment and not strategy.cluster_environment.creates_processes_externally:
+            if strategy.num_nodes > 1:
+                remedy = "Start it through SLURM or torchrun."
+                raise InputError("needs a launcher on each node", place="trainer.num_nodes", remedy=remedy)
+            port = strategy.cluster_environment.main_port
+            stack.enter_context(_workers(config, folder, strategy.num_processes, port))
+        strategy.setup_environment()
+        stack.callback(dist.destroy_process_group)
+        yield Path(strategy.broadcast(str(folder)))
+
+
+@contextmanager
+def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> Iterator[None]:
+    """This process becomes the first of `count`, and shares its threads out among them."""
+    threads = torch.get_num_threads()
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "NODE_RANK": "0", "LOCAL_RANK": "0"}
+    shared["OMP_NUM_THREADS"] = str(max(threads // count, 1))
+    if sys.platform == "linux":
+        shared["GLOO_SOCKET_IFNAME"] = "lo"
+    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, shared):
+        job, message = Path(scratch) / "job.json", Path(scratch) / MESSAGE
+        job.write_text(json.dumps({"config": config, "folder": str(folder), "path": sys.path}))
+        command = [sys.executable, "-m", WORKER, str(job)]
+        workers = [
+            subprocess.Popen(command, env={**os.environ, "LOCAL_RANK": str(n)}) for n in range(1, count)
+        ]
+        torch.set_num_threads(max(threads // count, 1))
+        try:
+            yield
+            for worker in workers:
+                worker.wait()
+        except RuntimeError:
+            if message.exists():  # The broken connection is only the effect of a worker's bad input.
+                raise InputError(message.read_text(encoding="utf-8")) from None
+            raise
+        finally:
+            torch.set_num_threads(threads)
+            for worker in workers:
+                worker.kill()
+                worker.wait()
