@@ -7,6 +7,10 @@ from typing import Any
 _PUBLIC = {
     "InputError": "core.errors",
     "analyse_gait": "workflows.gait",
+    "export_model": "workflows.model",
+    "learn_model": "workflows.model",
+    "learn_pose_prior": "workflows.model",
+    "load_model": "body.load",
     "read_points": "io.points",
     "train": "workflows.train",
 }

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import typer
 
 from motionrec.cli.gait import gait
+from motionrec.cli.model import model
 from motionrec.core.errors import InputError
 
 app = typer.Typer(
@@ -35,6 +36,7 @@ def train(context: typer.Context) -> None:
 
 
 app.command()(gait)
+app.add_typer(model, name="model")
 
 
 @contextmanager
