@@ -10,9 +10,36 @@ from motionrec.body.surface_fit import SurfaceFit
 _STIFFNESS = np.geomspace(6, 0.12, 9)
 
 
-def refine(fit: SurfaceFit, fitted: np.ndarray, upright: np.ndarray) -> np.ndarray:
+class Flips:
+    """Finds and mends faces that have turned over, against `upright` triangles (faces, 3, 3)."""
+
+    def __init__(self, faces: np.ndarray, upright: np.ndarray) -> None:
+        self.faces, self.upright = faces, upright
+        self.facing = surface.unit(np.cross(upright[:, 1] - upright[:, 0], upright[:, 2] - upright[:, 0]))
+        self.neighbours = surface.adjacent_faces(faces)
+
+    def find(self, vertices: np.ndarray, margin: float = 0) -> np.ndarray:
+        """Turned by a right angle or more, or folded back to within 30 degrees of a neighbour."""
+        normals = surface.unit(surface.face_normals(vertices, self.faces))
+        wrong = surface.dot(normals, self.facing) <= margin
+        wrong[self.neighbours[surface.dot(*normals[self.neighbours.T]) < margin - 0.866]] = True
+        return wrong
+
+    def mend(self, vertices: np.ndarray) -> np.ndarray:
+        """Ease each such face towards its upright form, where it lies, until none is left."""
+        vertices = vertices.copy()
+        for _ in range(100):
+            wrong = self.find(vertices, 0.2)
+            if not wrong.any():
+                break
+            gaps = self.upright[wrong] - vertices[self.faces[wrong]]
+            np.add.at(vertices, self.faces[wrong], 0.1 * (gaps - gaps.mean(1, keepdims=True)))
+        return vertices
+
+
+def refine(fit: SurfaceFit, fitted: np.ndarray, flips: Flips) -> np.ndarray:
     """Move the vertices onto the scan, flipping no face."""
-    vertices = fitted = unfold(fitted, fit.faces, upright)
+    vertices = fitted = flips.mend(fitted)
     pairs = surface.edges(fit.faces)
     cells = (np.repeat(np.arange(len(pairs)), 2), pairs.ravel())
     differences = sparse.csr_array((np.tile([1.0, -1.0], len(pairs)), cells), (len(pairs), len(fitted)))
@@ -27,25 +54,7 @@ def refine(fit: SurfaceFit, fitted: np.ndarray, upright: np.ndarray) -> np.ndarr
             vertices = solver.solve(
                 stiffness * (differences.T @ turned) + selection.T @ targets + 1e-6 * vertices
             )
-        vertices = unfold(vertices, fit.faces, upright)
-    return vertices
-
-
-def flipped(vertices: np.ndarray, faces: np.ndarray, upright: np.ndarray, margin: float = 0) -> np.ndarray:
-    """Whether each face is turned by a right angle or more from its triangle in `upright` (faces, 3, 3)."""
-    facing = surface.unit(np.cross(upright[:, 1] - upright[:, 0], upright[:, 2] - upright[:, 0]))
-    return surface.dot(surface.unit(surface.face_normals(vertices, faces)), facing) <= margin
-
-
-def unfold(vertices: np.ndarray, faces: np.ndarray, upright: np.ndarray) -> np.ndarray:
-    """Ease each flipped face towards its upright form, where it lies, until none is left."""
-    vertices = vertices.copy()
-    for _ in range(300):
-        wrong = flipped(vertices, faces, upright, 0.1)
-        if not wrong.any():
-            break
-        gaps = upright[wrong] - vertices[faces[wrong]]
-        np.add.at(vertices, faces[wrong], 0.1 * (gaps - gaps.mean(1, keepdims=True)))
+        vertices = flips.mend(vertices)
     return vertices
 
 

@@ -1,6 +1,6 @@
 """Where the hooves go during a stride, and the joint angles that take them there.
 
-Each limb bends in one plane, in which points are complex numbers x + iz and a pitch multiplies by exp(-i pitch).
+Each limb bends in one plane, where a point is the complex number x + iz and a pitch multiplies by exp(-i pitch).
 """
 
 from dataclasses import dataclass
@@ -131,7 +131,7 @@ class Limbs:
         return toes
 
     def _targets(self, motion: Motion) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Seen from the top of each limb: the coffin joint, the roll of the limb's plane and the hoof's pitch."""
+        """From the top of each limb: the coffin joint, the roll of its plane and the hoof's pitch."""
         skeleton = self.model.skeleton(*motion.tensors(self.model.template))
         tops = skeleton.joints[:, LIMB_JOINTS[:, 0]].cpu().numpy()
         trunk = skeleton.rotations[:, np.take(PARENTS, LIMB_JOINTS[:, 0])].cpu().numpy()

@@ -15,8 +15,12 @@ BUILT_IN = Path(__file__).parent / "horse" / "horse.npz"
 def load_model(
     path: str | PathLike[str] | None = None, prior: str | PathLike[str] | None = None
 ) -> BodyModel:
-    """`path` is an hSMAL, SMAL or learned model, by default the built-in horse; `prior` replaces its pose prior."""
+    """An hSMAL, SMAL or learned model, by default the built-in horse. `prior` replaces its pose prior."""
     source = read_model(BUILT_IN if path is None else Path(path))
+    if source.landmarks is None:
+        from motionrec.body.transfer import equip
+
+        source = equip(source, load_model())
     if prior is not None:
         source = replace(source, prior=_prior_for(len(source.parents), Path(prior)))
     return BodyModel(source)

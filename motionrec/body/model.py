@@ -85,7 +85,7 @@ class BodyModel(nn.Module):
         self.parents = source.parents
         self.joint_names = name_joints(source.parents)
         self.landmark_names = source.landmarks.names if source.landmarks else ()
-        self.prior = PosePrior(self.joint_names, source.prior)
+        self.prior = PosePrior(self.joint_names, source.prior, source.stands_square)
         ancestors = np.eye(len(self.parents))
         for joint, parent in enumerate(self.parents[1:], 1):
             ancestors[joint] += ancestors[parent]
@@ -107,6 +107,12 @@ class BodyModel(nn.Module):
     def mirror(self) -> Int[Tensor, " vertices"]:
         """For each vertex, its twin on the other side. On the CPU."""
         return torch.from_numpy(twins(self.source.template))
+
+    @cached_property
+    def growth(self) -> Float[Tensor, " betas"]:
+        """By what share one unit of each beta enlarges the body."""
+        centred = (self.template - self.template.mean(0)).flatten()
+        return centred @ self.shape_dirs.flatten(0, 1) / (centred @ centred)
 
     @property
     def num_betas(self) -> int:

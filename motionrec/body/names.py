@@ -61,26 +61,21 @@ _ON_ONE_END = {
 _END_WORDS = {"fore": ("fore", "front", "f"), "hind": ("hind", "back", "rear", "h", "b")}
 _SIDE_WORDS = {"left": ("left", "l"), "right": ("right", "r"), "near": ("near",), "far": ("off", "far")}
 
-# Words that mean something else in one set, which is known by the names that it holds.
-_SETS: list[tuple[set[str], dict[str, str]]] = [
+# AP-10K names the three points that show on each leg as on a person.
+_AP10K = {"shoulder": "elbow", "elbow": "carpus", "hip": "stifle", "knee": "hock"}
+_AP10K_MEANINGS = {
+    word + name: f"{side}_{landmark}"
+    for side in ("left", "right")
+    for word in _SIDE_WORDS[side]
+    for name, landmark in _AP10K.items()
+}
+# Words that mean something else in one set, which is known by names that only it holds.
+_SETS = [
     ({"nearknee", "hip"}, {"hip": "near_tuber_coxae"}),  # Horse-10
-    ({"nostril", "hip", "leftknee", "lefthock"}, {"hip": "near_flank"}),  # Niknejad et al. 2023
-    ({"lfankle", "spine1"}, {"spine1": "withers", "spine2": "croup", "spine3": "back"}),  # Russello et al.
-    (
-        {"lfpaw", "lknee"},  # AP-10K names the three points that show on each leg as on a person
-        {
-            side[0] + name: f"{side}_{landmark}"
-            for side in ("left", "right")
-            for name, landmark in {
-                "shoulder": "elbow",
-                "elbow": "carpus",
-                "hip": "stifle",
-                "knee": "hock",
-            }.items()
-        },
-    ),
+    ({"lfankle", "spine1"}, {"spine1": "withers", "spine2": "croup", "spine3": "back"}),  # Russello's cows
+    ({"lfpaw", "lknee"}, _AP10K_MEANINGS),
+    ({"leftfrontpaw", "leftknee"}, _AP10K_MEANINGS),
 ]
-_AP10K_SPELT_OUT = {"leftfrontpaw", "leftknee"}
 
 
 def match_names(names: Sequence[str], near: str = "left") -> list[str | None]:
@@ -90,7 +85,7 @@ def match_names(names: Sequence[str], near: str = "left") -> list[str | None]:
     """
     sides = {"near": near, "far": "left" if near == "right" else "right"}
     keys = [_key(name) for name in names]
-    special = _meanings_in_set(set(keys))
+    special = next((meanings for signature, meanings in _SETS if signature <= set(keys)), {})
     found = [special.get(key) or _aliases().get(key) for key in keys]
     return [name and re.sub("^(near|far)", lambda side: sides[side[0]], name) for name in found]
 
@@ -102,12 +97,6 @@ def depends_on_near(names: Sequence[str]) -> bool:
 def mirror_name(landmark: str) -> str:
     """The landmark's twin on the other side; one on the midline is its own."""
     return re.sub("^(left|right)_", lambda side: "right_" if side[1] == "left" else "left_", landmark)
-
-
-def _meanings_in_set(keys: set[str]) -> dict[str, str]:
-    if keys >= _AP10K_SPELT_OUT:
-        return {{"l": "left", "r": "right"}[key[0]] + key[1:]: name for key, name in _SETS[-1][1].items()}
-    return next((meanings for signature, meanings in _SETS if keys >= signature), {})
 
 
 def _key(name: str) -> str:

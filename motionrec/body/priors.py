@@ -55,7 +55,7 @@ class PosePrior(nn.Module):
     lower: Float[Tensor, " pose"]
     upper: Float[Tensor, " pose"]
 
-    def __init__(self, joint_names: Sequence[str], gaussian: PriorFile | None, square: bool = True) -> None:
+    def __init__(self, joint_names: Sequence[str], gaussian: PriorFile | None, square: bool) -> None:
         """Without a `gaussian`, angles are independent and spread in proportion to their range."""
         super().__init__()
         lower, upper = joint_limits(joint_names)

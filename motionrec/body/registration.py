@@ -13,7 +13,7 @@ from motionrec.body.surface_fit import Estimate, Pull, SurfaceFit
 from motionrec.io.scans import Scan
 
 _POSTURES = ("graze", "rear", "jump", "tail out")
-_GOOD_ENOUGH = 0.02
+_GOOD_ENOUGH = 0.025
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Registration:
     pose: np.ndarray  # its root is relative to a rough alignment, not to the scan's axes
     scale: float  # of the scan's units to one of the model's
     flipped_faces: int
+    misfit: float  # of the fitted mesh: root mean square distance at the model's size
 
 
 def register(model: BodyModel, scan: Scan, upright: bool = False) -> Registration:
@@ -34,16 +35,18 @@ def register(model: BodyModel, scan: Scan, upright: bool = False) -> Registratio
     turns = surface.nearest_rotations(np.tensordot(model.source.weights, skeleton.rotations[0].numpy(), 1))
     template = model.source.template[fit.faces]
     carried = estimate.scale * template @ surface.nearest_rotations(turns[fit.faces].sum(1)).mT
-    refined = arap.refine(fit, fitted, carried)
+    flips = arap.Flips(fit.faces, carried)
+    refined = arap.refine(fit, fitted, flips)
     unposed = rest + np.einsum("vab,va->vb", turns, refined - fitted) / estimate.scale
     to_scan = to_model.inverse()
     return Registration(
         fitted=to_scan(fitted),
         refined=to_scan(refined),
-        unposed=arap.unfold(unposed, fit.faces, template),
+        unposed=arap.Flips(fit.faces, template).mend(unposed),
         pose=estimate.pose.numpy(),
         scale=estimate.scale * to_scan.scale,
-        flipped_faces=int(arap.flipped(refined, fit.faces, carried).sum()),
+        misfit=fit.misfit(estimate),
+        flipped_faces=int(flips.find(refined).sum()),
     )
 
 
@@ -51,7 +54,7 @@ def fit_scan(model: BodyModel, scan: Scan, upright: bool = False) -> tuple[Surfa
     """Shape and pose alone, from the most promising of several starts."""
     cloud = Cloud.of(scan.vertices, scan.faces, 20_000)
     tried = []
-    for start, move in _starts(model, cloud, upright)[:4]:
+    for start, move in _starts(model, cloud, scan.landmarks, upright)[:4]:
         fit = SurfaceFit(model, cloud.moved(move), _marks(model, scan, move))
         estimate = fit.snap(fit.transport(start, np.geomspace(0.2, 0.04, 16)), np.geomspace(0.04, 0.02, 4))
         tried.append((fit.misfit(estimate), fit, estimate, move))
@@ -61,7 +64,9 @@ def fit_scan(model: BodyModel, scan: Scan, upright: bool = False) -> tuple[Surfa
     return fit, fit.snap(estimate, np.geomspace(0.02, 0.008, 10)), move
 
 
-def _starts(model: BodyModel, scan: Cloud, upright: bool) -> list[tuple[Estimate, Similarity]]:
+def _starts(
+    model: BodyModel, scan: Cloud, marks: dict[str, np.ndarray], upright: bool
+) -> list[tuple[Estimate, Similarity]]:
     poses = [np.zeros(3 * model.num_joints), *(map(posture, _POSTURES) if model.parents == PARENTS else ())]
     starts = [Estimate.start(model, pose) for pose in poses]
     clouds = [Cloud.of(start.vertices(model), model.source.faces, 1000) for start in starts]
@@ -70,7 +75,18 @@ def _starts(model: BodyModel, scan: Cloud, upright: bool) -> list[tuple[Estimate
         scale = float(np.sqrt(own.var(0).sum() / scan.points.var(0).sum()))
         move = Similarity(scale, np.eye(3), own.mean(0) - scale * scan.points.mean(0))
         return [(start, move) for start in (starts[-1], starts[0])]
-    return [(starts[number], move) for number, move in alignments(scan, clouds)]
+    found = [(starts[number], move) for number, move in alignments(scan, clouds)]
+    if not marks:
+        return found
+    marked, points = np.array(list(marks.values())), model.landmarks(list(marks))
+
+    def miss(candidate: tuple[Estimate, Similarity]) -> float:
+        start, move = candidate
+        return float(np.linalg.norm(model.skin(start.skeleton(model), points)[0].numpy() - move(marked)))
+
+    if len(marks) >= 4:
+        found.append((starts[0], Similarity.between(marked, points.of(model.template).numpy())))
+    return sorted(found, key=miss)
 
 
 def _marks(model: BodyModel, scan: Scan, move: Similarity) -> list[Pull]:

@@ -34,6 +34,13 @@ def edges(faces: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
 
 
+def adjacent_faces(faces: np.ndarray) -> np.ndarray:
+    """Pairs that share an edge."""
+    sides = np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)) @ [faces.max() + 1, 1]
+    order = np.argsort(sides)
+    return np.column_stack([order[:-1], order[1:]])[np.diff(sides[order]) == 0] // 3
+
+
 def neighbour_mean(faces: np.ndarray) -> sparse.csr_array:
     """The matrix that replaces each vertex's value by the mean of its neighbours'."""
     pairs = edges(faces)
@@ -42,8 +49,9 @@ def neighbour_mean(faces: np.ndarray) -> sparse.csr_array:
 
 
 def twins(vertices: np.ndarray) -> np.ndarray:
-    """For each vertex, the one nearest to its reflection in y = 0."""
-    return KDTree(vertices).query(vertices * [1, -1, 1])[1]
+    """For each vertex, the one nearest to its reflection in the midplane."""
+    centred = vertices - (vertices.min(0) + vertices.max(0)) / 2
+    return KDTree(centred).query(centred * [1, -1, 1])[1]
 
 
 def interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -77,7 +85,9 @@ def closest(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> tupl
     """Faces and barycentric weights of the nearest points on a mesh, among 12 nearby faces each."""
     chosen, weights = sample(vertices, faces, 30_000)
     probes = np.concatenate([interpolate(vertices, faces[chosen], weights), vertices[faces].mean(1)])
-    nearby = np.concatenate([chosen, np.arange(len(faces))])[KDTree(probes).query(points, 12)[1]]
+    nearby = np.concatenate([chosen, np.arange(len(faces))])[
+        KDTree(probes, balanced_tree=False).query(points, 12)[1]
+    ]
     triangles = vertices[faces[nearby]].astype(float)
     weights = closest_in_triangles(points[:, None], triangles)
     gaps = np.einsum("pnk,pnki->pni", weights, triangles) - points[:, None]
@@ -86,11 +96,16 @@ def closest(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> tupl
 
 
 def mean_distance(
-    source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray], samples: int = 4000
+    source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray], samples: int = 2000
 ) -> float:
-    """From one (vertices, faces) to the surface of another, averaged over its area."""
-    chosen, weights = sample(*source, samples)
-    points = interpolate(source[0], source[1][chosen], weights)
+    """From one (vertices, faces) to the surface of another, averaged over its area. Either may have no faces."""
+    if len(source[1]):
+        chosen, weights = sample(*source, samples)
+        points = interpolate(source[0], source[1][chosen], weights)
+    else:
+        points = source[0][:: 1 + len(source[0]) // samples]
+    if not len(target[1]):
+        return float(KDTree(target[0]).query(points)[0].mean())
     chosen, weights = closest(*target, points)
     return float(np.linalg.norm(interpolate(target[0], target[1][chosen], weights) - points, axis=1).mean())
 

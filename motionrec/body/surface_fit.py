@@ -77,8 +77,11 @@ def step(model: BodyModel, estimate: Estimate, pulls: list[Pull], shaped: bool =
     )
     hessian[joints, joints] += prior.whiten @ prior.whiten.T + torch.diag(1e3 * (excess != 0))
     gradient[joints] += prior.whiten @ prior(estimate.pose) + 1e3 * excess
-    hessian[shapes, shapes] += torch.eye(betas)
-    gradient[shapes] += estimate.betas[:betas]
+    # Size is the scale's job: a shape that shrank while the scale grew would escape the shape prior.
+    growth = 300 * model.growth[:betas]
+    shape_prior = torch.eye(betas) + growth.outer(growth)
+    hessian[shapes, shapes] += shape_prior
+    gradient[shapes] += shape_prior @ estimate.betas[:betas]
     change = -torch.linalg.solve(hessian + torch.diag(1e-4 * hessian.diag() + 1e-3), gradient).float()
     change /= max(1, float(change[3 : 3 + angles].abs().max()) / 0.5)
     moved = replace(estimate, shift=estimate.shift + change[:3], pose=estimate.pose + change[3 : 3 + angles])

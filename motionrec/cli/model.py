@@ -26,8 +26,12 @@ def learn(
     results = learn_model(scans, out, model=model, prior=prior, unit=unit, meshes=meshes)
     typer.echo("Mean surface distance in mm, scan to model / model to scan:")
     for result in results:
-        fitted, refined = (" / ".join(f"{1e3 * gap:.1f}" for gap in pair) for pair in (result.fitted, result.refined))
-        typer.echo(f"{result.file.name}: fitted {fitted}, refined {refined}, {result.flipped_faces} flipped faces")
+        fitted, refined = (
+            " / ".join(f"{1e3 * gap:.1f}" for gap in pair) for pair in (result.fitted, result.refined)
+        )
+        typer.echo(
+            f"{result.file.name}: fitted {fitted}, refined {refined}, {result.flipped_faces} flipped faces"
+        )
     typer.echo(f"Model: {out}")
 
 

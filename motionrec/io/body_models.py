@@ -1,8 +1,5 @@
 """Model files in the layout of hSMAL and SMAL, and their pose priors: pickles or `.npz`."""
 
-import math
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from motionrec.core.errors import InputError
+from motionrec.core.fit import Flag
+from motionrec.io.arrays import array_names, read_arrays
 from motionrec.io.files import FORMAT_VERSION, atomic
-from motionrec.io.pickles import MAX_BYTES, load_pickle, read_pickle
+from motionrec.io.pickles import read_pickle
 
 MAX_JOINTS = 256
 _REMEDY = "Give a model in the layout of hSMAL or SMAL, or one from `motionrec model learn`."
@@ -43,6 +42,18 @@ class ModelFile:
     parents: tuple[int, ...]
     landmarks: Landmarks | None = None
     prior: PriorFile | None = None
+    stands_square: bool = False  # whether the zero pose is known to be the one that our joint limits assume
+
+
+@dataclass(frozen=True)
+class MotionFile:
+    betas: np.ndarray
+    poses: np.ndarray
+    trans: np.ndarray
+    fps: float | None
+    posed: np.ndarray  # whether each frame has a pose at all
+    good: np.ndarray  # and a trusted one
+    offsets: tuple[np.ndarray, np.ndarray] | None  # of the vertices and the joints, at rest
 
 
 def read_model(path: Path) -> ModelFile:
@@ -68,6 +79,7 @@ def read_model(path: Path) -> ModelFile:
         parents=parents,
         landmarks=_landmarks(fields, vertices) if "landmark_names" in fields else None,
         prior=_prior(fields, 3 * joints - 3) if "pic" in fields else None,
+        stands_square="stands_square" in fields and bool(fields.array("stands_square")),
     )
 
 
@@ -75,17 +87,49 @@ def read_prior(path: Path) -> PriorFile:
     return _prior(Fields(path, "Give a pose prior of hSMAL or SMAL, or one from `motionrec model prior`."))
 
 
-def write_model(path: Path, model: ModelFile) -> None:
+def read_motion(path: Path, model: ModelFile) -> MotionFile:
+    """A `fit.npz`, the folder that holds it, or one of PFERD's fits."""
+    fields = Fields(path / "fit.npz" if path.is_dir() else path, "Give a fit that was made with this model.")
+    joints, poses = len(model.parents), fields.array("poses", None, 3 * len(model.parents), finite=False)
+    trans, betas = fields.array("trans", len(poses), 3, finite=False), np.ravel(fields.numbers("betas"))
+    if len(betas) > model.shape_dirs.shape[2]:
+        raise fields.error(
+            "betas", f"has {len(betas)} numbers, but the model has {model.shape_dirs.shape[2]}"
+        )
+    posed = np.isfinite(poses).all(1) & np.isfinite(trans).all(1)
+    if "missing_frame" in fields:
+        missing = fields.numbers("missing_frame")
+        posed &= ~np.isin(
+            np.arange(len(poses)), np.flatnonzero(missing) if missing.dtype == bool else missing
+        )
+    flags = fields.array("flags", len(poses)).astype(int) if "flags" in fields else 0
+    good = posed & (flags & (Flag.NO_POINTS | Flag.POOR_FIT) == 0)
+    offsets = None
+    if "vertex_offsets" in fields:
+        offsets = (
+            fields.array("vertex_offsets", len(model.template), 3),
+            fields.array("joint_offsets", joints, 3),
+        )
+    return MotionFile(
+        betas, poses, trans, float(fields.array("fps")) if "fps" in fields else None, posed, good, offsets
+    )
+
+
+def write_model(path: Path, model: ModelFile, lean: bool = False) -> None:
+    """With all of hSMAL's keys, or if `lean` without pose blend shapes that are all zero."""
     arrays = {
         "v_template": model.template,
         "f": model.faces,
         "shapedirs": model.shape_dirs,
         "J_regressor": model.regressor,
         "weights": model.weights,
+        "stands_square": np.array(model.stands_square),
         "kintree_table": np.array([model.parents, range(len(model.parents))]),
     }
     if model.pose_dirs is not None:
         arrays["posedirs"] = model.pose_dirs
+    elif not lean:
+        arrays["posedirs"] = np.zeros((*model.template.shape, 9 * (len(model.parents) - 1)))
     if model.landmarks:
         arrays["landmark_names"] = np.array(model.landmarks.names)
         arrays["landmark_vertices"] = model.landmarks.vertices
@@ -112,8 +156,10 @@ class Fields:
 
     def __init__(self, path: Path, remedy: str) -> None:
         self.path, self.remedy = path, remedy
-        self.zipped = zipfile.is_zipfile(path)
-        self.content = self._members() if self.zipped else read_pickle(path)
+        if not path.is_file():
+            raise self.error("", "no such file")
+        self.zipped = array_names(path)
+        self.content = dict.fromkeys(self.zipped) if self.zipped else read_pickle(path)
         if not isinstance(self.content, dict):
             raise self.error("", f"holds a {type(self.content).__name__}, not named arrays")
         if "format_version" in self and self.array("format_version") > FORMAT_VERSION:
@@ -128,21 +174,38 @@ class Fields:
     def raw(self, key: str) -> Any:
         if key not in self:
             raise self.error(key, "is missing")
-        return self._unzip(key) if self.zipped else self.content[key]
+        if not self.zipped:
+            return self.content[key]
+        # Converters leave the sparse regressor pickled inside the `.npz`.
+        value = read_arrays(self.path, [key], "a whole file", objects=True)[key]
+        return (
+            value.item()
+            if isinstance(value, np.ndarray) and value.dtype == object and not value.ndim
+            else value
+        )
+
+    def numbers(self, key: str, finite: bool = True) -> np.ndarray:
+        value = self.raw(key)
+        # Not nested lists: a small pickle can hold one list many times over and stand for a huge array.
+        flat = all(isinstance(item, int | float) for item in (value if isinstance(value, list) else [value]))
+        if (
+            not (flat or isinstance(value, np.ndarray))
+            or (array := np.asarray(value)).dtype.kind not in "biuf"
+        ):
+            raise self.error(key, "does not hold an array of numbers")
+        if finite and not np.isfinite(array).all():
+            raise self.error(key, "holds NaN or infinity")
+        return array
 
     def array(self, key: str, *shape: int | None, finite: bool = True) -> np.ndarray:
         """`None` in `shape` stands for any size but zero."""
-        value = self.raw(key)
-        if not isinstance(value, np.ndarray | int | float | list) or (array := _numbers(value)) is None:
-            raise self.error(key, "does not hold an array of numbers")
+        array = self.numbers(key, finite)
         sizes = zip(array.shape, shape, strict=False)
         if array.ndim != len(shape) or not all(size == (want or max(size, 1)) for size, want in sizes):
             expected = " x ".join(str(size or "N") for size in shape) or "one number"
             raise self.error(
                 key, f"has shape {' x '.join(map(str, array.shape)) or '()'}, expected {expected}"
             )
-        if finite and not np.isfinite(array).all():
-            raise self.error(key, "holds NaN or infinity")
         return array
 
     def indices(self, key: str, limit: int, *shape: int | None) -> np.ndarray:
@@ -150,44 +213,6 @@ class Fields:
         if array.min() < 0 or array.max() >= limit:
             raise self.error(key, f"holds vertex numbers outside 0 to {limit - 1}")
         return array.astype(np.int64)
-
-    def _members(self) -> dict[str, zipfile.ZipInfo]:
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                members = archive.infolist()
-        except zipfile.BadZipFile as error:
-            raise self.error("", f"is damaged ({error})") from None
-        if sum(member.file_size for member in members) > MAX_BYTES:
-            raise self.error("", f"unpacks to more than {MAX_BYTES >> 30} GiB")
-        return {member.filename.removesuffix(".npy"): member for member in members}
-
-    def _unzip(self, key: str) -> Any:
-        """Converters leave the sparse regressor pickled inside the `.npz`, which `np.load` would run."""
-        formats = np.lib.format
-        try:
-            with zipfile.ZipFile(self.path) as archive, archive.open(self.content[key]) as member:
-                old = formats.read_magic(member) == (1, 0)
-                header = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
-                shape, _, dtype = header(member)
-                if dtype.hasobject:
-                    held = load_pickle(member.read(), file=self.path, place=f"key {key!r}")
-                    return held.item() if isinstance(held, np.ndarray) and held.ndim == 0 else held
-                if math.prod(shape) * dtype.itemsize > self.content[key].file_size:
-                    raise ValueError(f"it claims shape {shape}, which is more than it holds")
-                member.seek(0)
-                return formats.read_array(member, allow_pickle=False)
-        except InputError:
-            raise
-        except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise self.error(key, f"is damaged ({error})") from None
-
-
-def _numbers(value: Any) -> np.ndarray | None:
-    # Nested lists are refused: a small pickle can share one list many times over and stand for a huge array.
-    if isinstance(value, list) and not all(isinstance(item, int | float) for item in value):
-        return None
-    array = np.asarray(value)
-    return array if array.dtype.kind in "biuf" else None
 
 
 def _parents(fields: Fields) -> tuple[int, ...]:

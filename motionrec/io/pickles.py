@@ -6,6 +6,7 @@ because numpy's own `__setstate__` methods trust their arguments with raw memory
 
 import io
 import pickle
+import pickletools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -28,6 +29,7 @@ def read_pickle(path: Path) -> Any:
 def load_pickle(content: bytes, *, file: Path, place: str = "") -> Any:
     """The same for a pickle held inside `file`."""
     try:
+        _check_sizes(content)
         return _plain(_Unpickler(io.BytesIO(content), encoding="latin1").load(), {})
     except _Refused as refused:
         raise InputError(
@@ -43,6 +45,13 @@ def load_pickle(content: bytes, *, file: Path, place: str = "") -> Any:
             place=place,
             remedy="Check that it is the right file and was copied whole.",
         ) from None
+
+
+def _check_sizes(content: bytes) -> None:
+    """The unpickler takes memory for any length or memo slot that a file claims; this walk takes none."""
+    for opcode, argument, _ in pickletools.genops(content):
+        if opcode.name in ("PUT", "LONG_BINPUT") and int(argument or 0) > len(content):
+            raise ValueError(f"it claims {argument} objects")
 
 
 class _Refused(Exception):

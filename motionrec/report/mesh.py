@@ -49,7 +49,7 @@ def picture(
         centre, scale = axes @ frame[0], size[0] / frame[1]
     seen -= centre
     doubled = np.full((2 * size[1], 2 * size[0], 3), 255, np.uint8)
-    draw_mesh(doubled, 2 * scale * seen[:, :2] + size, seen + [0, 0, 100 * np.ptp(seen)], faces)
+    draw_mesh(doubled, 2 * scale * seen[:, :2] + size, seen + np.array([0, 0, 100 * np.ptp(seen)]), faces)
     return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
 
 

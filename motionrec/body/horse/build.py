@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.horse import rig
 from motionrec.body.horse.mesh import horse_mesh
-from motionrec.body.horse.postures import pose_prior
+from motionrec.body.horse.postures import POSTURES, posture
 from motionrec.body.horse.shapes import shape_space
-from motionrec.body.joints import PARENTS
+from motionrec.body.joints import JOINT_NAMES, PARENTS
 from motionrec.body.model import BodyModel
-from motionrec.io.body_models import ModelFile
+from motionrec.body.priors import joint_limits, learn_prior
+from motionrec.io.body_models import ModelFile, PriorFile
 
 
 def build_horse() -> ModelFile:
@@ -23,5 +27,15 @@ def build_horse() -> ModelFile:
         weights=weights,
         parents=PARENTS,
         landmarks=rig.landmarks(mesh),
+        stands_square=True,
     )
-    return replace(horse, prior=pose_prior(BodyModel(horse)))
+    return replace(horse, prior=_pose_prior(BodyModel(horse)))
+
+
+def _pose_prior(model: BodyModel) -> PriorFile:
+    gaits = [Gait(kind, seconds=2, fps=17, horse=horse) for kind in ("walk", "trot") for horse in range(12)]
+    moving = np.concatenate([generate_gait(model, gait).poses for gait in gaits])
+    held = [amount * posture(name) for name in POSTURES for amount in np.linspace(0.4, 1, 30)]
+    standing = np.zeros((100, moving.shape[1]))
+    lower, upper = joint_limits(JOINT_NAMES)
+    return learn_prior(np.concatenate([moving, held, standing]), JOINT_NAMES, 0.02 + 0.075 * (upper - lower))

@@ -1,14 +1,10 @@
-"""What horses do besides walking and trotting, and the pose prior made from all of it."""
+"""What horses do besides walking and trotting."""
 
 import re
 
 import numpy as np
 
-from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.joints import JOINT_NAMES
-from motionrec.body.model import BodyModel
-from motionrec.body.priors import joint_limits, learn_prior
-from motionrec.io.body_models import PriorFile
 
 # Pitch in radians by joint, or (roll, pitch, yaw).
 POSTURES: dict[str, dict[str, float | tuple[float, float, float]]] = {
@@ -22,7 +18,8 @@ POSTURES: dict[str, dict[str, float | tuple[float, float, float]]] = {
         ".BLeg1": 0.25, ".BLeg2": 0.6, ".BLeg3": -0.5, ".BLeg4": 0.1, ".BToe": 0.4, "Tail1": 0.8,
     },
     "jump": {
-        "Pelvis": -0.3, "Neck": 0.5, "Head": -0.2, ".FLeg1": -0.5, ".FLeg2": -1.2, ".FLeg3": 2.3, ".FLeg4": 1.0,
+        "Pelvis": -0.3, "Neck": 0.5, "Head": -0.2,
+        ".FLeg1": -0.5, ".FLeg2": -1.2, ".FLeg3": 2.3, ".FLeg4": 1.0,
         ".BLeg1": 0.65, ".BLeg2": -0.1, ".BLeg3": 0.15, ".BLeg4": 0.8, "Tail1": 0.9, "Tail[23]": 0.25,
     },
     "land": {
@@ -42,12 +39,3 @@ def posture(name: str) -> np.ndarray:
         chosen = [bool(re.fullmatch(pattern, joint)) for joint in JOINT_NAMES]
         pose[chosen] = turn if isinstance(turn, tuple) else (0, turn, 0)
     return pose.ravel()
-
-
-def pose_prior(model: BodyModel) -> PriorFile:
-    gaits = [Gait(kind, seconds=2, fps=17, horse=horse) for kind in ("walk", "trot") for horse in range(12)]
-    moving = np.concatenate([generate_gait(model, gait).poses for gait in gaits])
-    held = [amount * posture(name) for name in POSTURES for amount in np.linspace(0.4, 1, 30)]
-    standing = np.zeros((100, moving.shape[1]))
-    lower, upper = joint_limits(JOINT_NAMES)
-    return learn_prior(np.concatenate([moving, held, standing]), JOINT_NAMES, 0.02 + 0.075 * (upper - lower))

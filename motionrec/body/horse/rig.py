@@ -18,12 +18,11 @@ _BENDS = {
     "Neck": (1, 0.62, 0.20),
     "Neck1": (1, 0.85, 0.17),
     "Neck2": (1, 0.55, 0.14),
-    "Head": (1, 0, 0.08),
-    "LFLeg2": (0, -1, 0.13),
-    "LFLeg3": (0, -1, 0.06),
+    "LFLeg2": (0, -1, 0.17),
+    "LFLeg3": (0, -1, 0.08),
     "LFLeg4": (0.3, -1, 0.04),
     "LFToe": (0.35, -1, 0.02),
-    "LBLeg2": (-0.05, -1, 0.17),
+    "LBLeg2": (-0.15, -1, 0.2),
     "LBLeg3": (-0.3, -1, 0.075),
     "LBLeg4": (0.25, -1, 0.04),
     "LBToe": (0.35, -1, 0.02),
@@ -76,11 +75,13 @@ def _shares(mesh: HorseMesh) -> dict[int, np.ndarray]:
     for name, (*normal, band) in _BENDS.items():
         past = (mesh.vertices - joints[JOINT[name]])[:, [0, 2]] @ surface.unit(np.array(normal))
         shares[name] = _ramp(past, -band, band)
+    # The skull is rigid, so the throat folds behind it, over a band that widens downwards.
+    shares["Head"] = _ramp(x, 1.09 - 0.6 * (1.85 - z).clip(0, 0.25), 1.25)
     for name in ("Neck2", "Head"):
         shares[name] = np.maximum(shares[name], mesh.parts == "ear")
     shares["Spine"] *= mesh.parts != "hind"
     shoulder = _ramp(z, 1.56, 1.05) * _ramp(np.abs(x - 0.61), 0.36, 0.12) * _ramp(y, 0.02, 0.17)
-    thigh = _ramp(z, 1.48, 1.02) * _ramp(x, -0.16, -0.42) * _ramp(y, 0.0, 0.13)
+    thigh = _ramp(z, 1.48, 1.02) * _ramp(x, -0.02, -0.5) * _ramp(y, 0.0, 0.13)
     shares["LFLeg1"] = _onto_limb(mesh, "fore", shoulder)
     shares["LBLeg1"] = _onto_limb(mesh, "hind", thigh * (mesh.rings > _DOCK_ROW))
     shares["Tail1"] = (
@@ -106,7 +107,7 @@ def _onto_limb(mesh: HorseMesh, part: str, on_body: np.ndarray) -> np.ndarray:
     return share
 
 
-def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+def _ramp(values: np.ndarray, zero: float | np.ndarray, one: float) -> np.ndarray:
     along = ((values - zero) / (one - zero)).clip(0, 1)
     return along**2 * (3 - 2 * along)
 

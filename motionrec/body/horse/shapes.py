@@ -11,6 +11,7 @@ from motionrec.body import surface
 from motionrec.body.horse.mesh import HorseMesh, blob
 from motionrec.body.horse.rig import rest_joints
 from motionrec.body.joints import JOINT_NAMES, PARENTS
+from motionrec.body.learning import SIZE_SPREAD
 
 COMPONENTS = 48
 
@@ -24,6 +25,7 @@ class _Traits:
     def __init__(self, mesh: HorseMesh, weights: np.ndarray) -> None:
         self.vertices, self.weights, self.joints = mesh.vertices, weights, rest_joints()
         self.normals = surface.normals(mesh.vertices, mesh.faces)
+        self.normals[:, 1] *= np.tanh(np.abs(mesh.vertices[:, 1]) / 0.1)  # no swelling crosses the midline
         ends = [PARENTS.index(joint) if joint in PARENTS else joint for joint in range(len(PARENTS))]
         bones = self.joints[ends] - self.joints
         self.axes = surface.unit(np.where(bones.any(1, keepdims=True), bones, [0, 0, -1]))
@@ -62,7 +64,7 @@ def _conformation(t: _Traits) -> Iterator[np.ndarray]:
     """One standard deviation of each independent trait."""
     wider, deeper = t.scaled(_TRUNK, 0, 1, 0), t.scaled(_TRUNK + "|..Leg1", 0, 0, 1)
     crest = t.swollen((0.85, 0, 1.82), (0.3, 0.15, 0.2))
-    yield 0.105 * t.vertices
+    yield SIZE_SPREAD * t.vertices
     # From a racehorse to a draught horse.
     yield (
         0.09 * (wider + t.thicker(_NECK) + t.thicker("..Leg[12]"))
@@ -88,7 +90,7 @@ def _conformation(t: _Traits) -> Iterator[np.ndarray]:
     yield from (0.08 * t.scaled(_HEAD), 0.1 * t.scaled(_HEAD, 0, 1, 0))
     for limb in (".FLeg.|.FToe", ".BLeg.|.BToe"):
         yield from (t.shifted(limb, outwards=0.02), t.shifted(limb, x=0.025))
-    yield from (t.shifted(_TAIL, z=0.025), t.shifted(f"{_NECK}|{_HEAD}", z=0.025))
+    yield from (t.shifted(_TAIL, z=0.018), t.shifted(f"{_NECK}|{_HEAD}", z=0.025))
     yield 0.03 * t.swollen((0, 0.1, 0.9), (0.35, 0.4, 0.3))  # belly
     yield 0.03 * t.swollen((-0.28, 0.05, 0.95), (0.18, 0.2, 0.15))  # tucked-up flank
     yield 0.025 * t.swollen((0.8, 0.05, 1.15), (0.2, 0.25, 0.25))  # breast
