@@ -38,6 +38,15 @@ def decode(mask: Rle) -> Bool[np.ndarray, "height width"]:
     return coco.decode(mask).view(bool)
 
 
+def decode_patch(mask: Rle) -> tuple[Bool[np.ndarray, "rows columns"], int, int]:
+    """The inverse of `encode_patch`: the smallest patch that holds the mask, and its corner."""
+    x, y, columns, rows = coco.toBbox(mask).astype(int).tolist()
+    height, lengths = mask["size"][0], runs(mask)
+    edges = np.clip(np.cumsum(lengths), x * height, (x + columns) * height)
+    pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, np.diff(edges, prepend=x * height))
+    return pixels.reshape(columns, height).T[y : y + rows], x, y
+
+
 def iou(a: Rle, b: Rle) -> float:
     return float(coco.iou([a], [b], [0])[0, 0])
 

@@ -19,7 +19,7 @@ def reseed(*identity: object) -> None:
 
 
 class BetweenEpochs(pl.Callback):
-    """Saves a checkpoint, at most once in `seconds`, and seeds the coming epoch. It must be the first callback.
+    """Saves a checkpoint, at most once in `seconds`, and seeds the coming epoch. It comes first.
 
     Only at the start of an epoch has all of the last one happened, its hooks and schedulers included.
     """

@@ -12,7 +12,7 @@ from motionrec.core.errors import InputError
 
 
 class Dashboard:
-    """Closes its run on leaving, as failed after an error, so that a sweep's next job gets a run of its own."""
+    """Closes its run on leaving, as failed after an error, so that a sweep's next job gets its own."""
 
     def __init__(self, logger: Logger | None) -> None:
         self._logger = logger if isinstance(logger, WandbLogger) else None

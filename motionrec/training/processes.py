@@ -28,7 +28,7 @@ _HARDWARE = ("accelerator", "devices", "num_nodes", "strategy")
 
 
 def environment_plugins() -> list[Any]:
-    """Lightning takes any SLURM job for a distributed one, and refuses those of one task and several devices."""
+    """Left to itself, Lightning refuses a SLURM job of one task and several devices."""
     one_task = SLURMEnvironment.detect() and os.environ.get("SLURM_NTASKS") == "1"
     return [LightningEnvironment()] if one_task and not dist.is_torchelastic_launched() else []
 

@@ -84,7 +84,7 @@ def summarise_sweep(folder: Path | str) -> SweepResults:
 
 
 def _setting_names(jobs: Sequence[Sequence[str]]) -> list[str]:
-    """Each job's overrides without its seed or fold, and without those that all share if any others differ."""
+    """Each job's overrides without its seed or fold, and without those that all share, if others differ."""
     own = [
         [item for item in job if not _REPEAT.fullmatch(item.partition("=")[0].lstrip("+"))] for job in jobs
     ]

@@ -1,4 +1,4 @@
-"""A user's own experiment, small enough to run many times: two noisy training stages, then five videos scored."""
+"""A user's own small experiment: two noisy training stages, then five videos scored."""
 
 import os
 import signal
