@@ -8,10 +8,15 @@ _PUBLIC = {
     "InputError": "core.errors",
     "analyse_gait": "workflows.gait",
     "export_model": "workflows.model",
+    "export_tubes": "workflows.export",
+    "inspect": "workflows.inspect",
     "learn_model": "workflows.model",
     "learn_pose_prior": "workflows.model",
     "load_model": "body.load",
     "read_points": "io.points",
+    "read_tubes": "io.tubes_json",
+    "score": "workflows.score",
+    "summarise_sweep": "workflows.sweeps",
     "train": "workflows.train",
 }
 __all__ = list(_PUBLIC)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import typer
 
 from motionrec.cli.gait import gait
+from motionrec.cli.labels import export, inspect, score
 from motionrec.cli.model import model
 from motionrec.core.errors import InputError
 
@@ -36,6 +37,9 @@ def train(context: typer.Context) -> None:
 
 
 app.command()(gait)
+app.command()(score)
+app.command()(export)
+app.command()(inspect)
 app.add_typer(model, name="model")
 
 

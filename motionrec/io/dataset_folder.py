@@ -1,12 +1,12 @@
 """The videos and label files under a folder, and which belong together."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from motionrec.core.errors import InputError
+from motionrec.io.labels import CLASS_FILES, plain_name
 from motionrec.io.mot import sequence_folder
 from motionrec.io.tables import key
 from motionrec.io.tube_files import LABEL_SUFFIXES, MOT_SUFFIXES, video_stem
@@ -31,7 +31,7 @@ class DatasetFolder:
         self._walk()
         self._named: dict[str, list[Path]] = defaultdict(list)
         for video in self.videos:
-            self._named[_plain(self.stem(video))].append(video)
+            self._named[plain_name(self.stem(video))].append(video)
 
     def stem(self, video: Path) -> str:
         """MOT keeps a sequence's frames in `<name>/img1`."""
@@ -44,7 +44,7 @@ class DatasetFolder:
         stem = self.stem(video)
         return (
             stem
-            if len(self._named[_plain(stem)]) == 1
+            if len(self._named[plain_name(stem)]) == 1
             else (video.parent / stem).relative_to(self.root).as_posix()
         )
 
@@ -54,13 +54,16 @@ class DatasetFolder:
 
     def label_files(self) -> list[Path]:
         """Text and JSON count as labels by their names only: notes and settings lie beside videos too."""
-        return [file for file in self.files if self._is_labels(file)]
+        files = [file for file in self.files if self._is_labels(file)]
+        if files or self.videos:
+            return files
+        return [file for file in self.files if file.suffix.lower() == ".txt" and file.name not in CLASS_FILES]
 
     def video_of(self, file: Path, stated: str, alone: bool) -> Path:
         """The video that `file` calls `stated`. A file for one video `alone` may be named after it."""
         names = [file.name, stated, sequence_folder(file).name] if alone else [stated]
         for name in names:
-            if candidates := self._named.get(_plain(video_stem(name))):
+            if candidates := self._named.get(plain_name(video_stem(name))):
                 return self._nearest(candidates, file, stated)
         neighbours = [
             video for video in self.videos if video.absolute().is_relative_to(sequence_folder(file))
@@ -89,7 +92,7 @@ class DatasetFolder:
         return best
 
     def _is_labels(self, file: Path) -> bool:
-        named_after_video = _plain(video_stem(file.name)) in self._named
+        named_after_video = plain_name(video_stem(file.name)) in self._named
         if file.suffix.lower() == ".json":
             return file.name.casefold().endswith("tubes.json")
         if file.suffix.lower() in MOT_SUFFIXES:
@@ -113,8 +116,3 @@ class DatasetFolder:
             self.files += [folder / name for name, suffix in pairs if suffix in LABEL_SUFFIXES]
             if folder != self.root and not videos and IMAGE_SUFFIXES.intersection(suffixes):
                 self.videos.append(folder)
-
-
-def _plain(name: str) -> str:
-    """macOS stores accents decomposed, and Windows ignores case."""
-    return unicodedata.normalize("NFC", name).casefold().strip()

@@ -1,19 +1,25 @@
 """A folder of videos and their labels, in any of the supported layouts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip, Dataset, VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
-from motionrec.io.labels import LabelFile, checked
+from motionrec.io.labels import LabelFile, checked, respell
 from motionrec.io.mot import DETECTIONS, sequence_fps
 from motionrec.io.tube_files import FORMATS, PICKLE_SUFFIXES, LabelOptions, read_tube_file
 from motionrec.io.tube_pickles import UCF24, on_decoded_frames
 from motionrec.io.video_facts import video_facts
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+FAULTS_SHOWN = 10
 
 
 @dataclass(eq=False)
@@ -44,17 +50,17 @@ def read_dataset(
 
 
 def dataset_of(folder: DatasetFolder, options: LabelOptions, cache: Path | None = None) -> Dataset:
-    sources = [read_tube_file(path, options) for path in _label_files(folder)]
-    labelled = _one_per_video([item for source in sources for item in _with_videos(source, folder)])
-    with ThreadPoolExecutor(4) as pool:
-        clips = list(pool.map(lambda item: _clip(item, cache), labelled))
+    sources = _each(lambda path: read_tube_file(path, options), label_files(folder))
+    labelled = _one_per_video(list(chain(*_each(lambda source: _with_videos(source, folder), sources))))
+    clips = _each(lambda item: _clip(item, cache), labelled)
+    respell([clip.truth for clip in clips])
     present = {tube.label for clip in clips for tube in clip.truth.tubes}
     declared = [name for source in sources for name in source.classes if name in present]
     layout = " and ".join(sorted({item.source.format for item in labelled}))
     dataset = Dataset(layout, list(dict.fromkeys([*declared, *sorted(present)])), [])
     for item, clip in zip(labelled, clips, strict=True):
         dataset.splits[item.split].append(clip)
-    dataset.notes = [f"{source.path}: {note}" for source in sources for note in source.notes]
+    dataset.notes = [f"{source.path}: {note}" for source in sources for note in sorted(source.notes)]
     stems = {folder.stem(item.video) for item in labelled}
     if unlabelled := [video for video in folder.videos if folder.stem(video) not in stems]:
         dataset.notes.append(
@@ -63,7 +69,21 @@ def dataset_of(folder: DatasetFolder, options: LabelOptions, cache: Path | None 
     return dataset
 
 
-def _label_files(folder: DatasetFolder) -> list[Path]:
+def _each(step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Goes on past bad input, so that one message names every file to be corrected."""
+    pool = ThreadPoolExecutor(4)
+    try:
+        futures = [pool.submit(step, item) for item in items]
+        faults = [str(future.exception()) for future in futures if isinstance(future.exception(), InputError)]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if faults:
+        more = [f"... and {len(faults) - FAULTS_SHOWN} more."] if faults[FAULTS_SHOWN:] else []
+        raise InputError("\n".join(faults[:FAULTS_SHOWN] + more))
+    return [future.result() for future in futures]
+
+
+def label_files(folder: DatasetFolder) -> list[Path]:
     files = folder.label_files()
     if not files:
         remedy = f"Give each video a label file with its name: {FORMATS}."
@@ -97,18 +117,16 @@ def _one_per_video(items: Sequence[_Labelled]) -> list[_Labelled]:
         if (first.source.format, item.source.format) != ("liris", "tubes.json"):
             problem = f"labels {item.video}, and so does {first.source.path}"
             raise InputError(problem, file=item.source.path, remedy="Keep one of the two in the folder.")
-        _add_masks(first.labels, item)
+        add_masks(first.labels, item.source)
     return sorted(chosen.values(), key=lambda item: item.name)
 
 
-def _add_masks(labels: VideoTubes, masks: _Labelled) -> None:
-    spans = [[(tube.start, tube.end) for tube in side.tubes] for side in (labels, masks.labels)]
+def add_masks(labels: VideoTubes, masks: LabelFile) -> None:
+    spans = [[(tube.start, tube.end) for tube in side.tubes] for side in (labels, masks.videos[0])]
     if spans[0] != spans[1]:
         remedy = "It must hold the same tubes in the same order; correct or remove it."
-        raise InputError(
-            "its tubes are not those of the XML beside it", file=masks.source.path, remedy=remedy
-        )
-    for tube, masked in zip(labels.tubes, masks.labels.tubes, strict=True):
+        raise InputError("its tubes are not those of the XML beside it", file=masks.path, remedy=remedy)
+    for tube, masked in zip(labels.tubes, masks.videos[0].tubes, strict=True):
         tube.masks = masked.masks
 
 

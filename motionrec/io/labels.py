@@ -1,5 +1,6 @@
 """What the readers of tube labels share: their result, and the checks on boxes."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,11 +16,15 @@ MAX_BYTES = 1 << 30
 MAX_FRAMES = 10_000_000
 MAX_BOXES = 20_000_000
 MAX_COORDINATE = 1e6
+CLASS_FILES = ("classes.txt", "labels.txt")
 
 
 @dataclass(eq=False)
 class LabelFile:
-    """One file's tubes. `classes` are those it declares, and `splits` its lists of video names."""
+    """One file's tubes. `classes` are those it declares, and `splits` its lists of video names.
+
+    A `classless` file says where actors are, but not what they do.
+    """
 
     path: Path
     format: str
@@ -27,6 +32,7 @@ class LabelFile:
     classes: list[str] = field(default_factory=list)
     splits: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    classless: bool = False
 
 
 class TubeBuilder:
@@ -128,10 +134,22 @@ def _place(tube: Tube, row: int) -> str:
     return tube.places[row] if tube.places else f"{tube.label}, frame {tube.start + row}"
 
 
+def respell(videos: Sequence[VideoTubes]) -> None:
+    """Give labels that differ only in case or spacing the spelling of the first."""
+    spellings: dict[str, str] = {}
+    for tube in (tube for video in videos for tube in video.tubes):
+        tube.label = spellings.setdefault(plain_name(tube.label), tube.label)
+
+
+def plain_name(name: str) -> str:
+    """macOS stores accents decomposed, and people and Windows ignore case."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def class_names(folders: Sequence[Path]) -> list[str]:
     """The names in the first `classes.txt` or `labels.txt` in `folders`: one a line, class 1 first."""
     for folder in folders:
-        for path in (folder / "classes.txt", folder / "labels.txt"):
+        for path in (folder / name for name in CLASS_FILES):
             if path.is_file():
                 return read_lines(path)
     return []

@@ -2,6 +2,7 @@
 
 import configparser
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,7 @@ def read_mot(path: Path) -> LabelFile:
     frames, tracks, boxes = values[:, 0] - 1, values[:, 1], from_xywh(values[:, 2:] - [1, 1, 0, 0])
     scores = _confidences(table, rows, columns, labels)
     names = [_class(table, row, columns, labels.classes) for row in rows]
+    labels.classless = set(names) == {DEFAULT_CLASS}
     if (tracks < 0).all():
         labels.format = DETECTIONS
         labels.notes.append("these are detections without track ids, so each box is a tube of one frame")
@@ -59,6 +61,21 @@ def read_mot(path: Path) -> LabelFile:
             tube.score = float(scores[own].mean())
             labels.videos[0].tubes.append(tube)
     return labels
+
+
+def holds_boxes(path: Path) -> bool:
+    """Whether a table is MOT rather than points: its first rows are a frame, a track and a box with a size."""
+    table = read_table(path)
+    try:
+        columns, rows = _layout(table)
+    except InputError:
+        return False
+    fitting = 0
+    for row in rows[:20]:
+        with suppress(InputError):
+            frame, track, width = (table.number(row, columns[name]) for name in ("frame", "id", "width"))
+            fitting += frame.is_integer() and track.is_integer() and width != 0
+    return 2 * fitting >= len(rows[:20])
 
 
 def sequence_folder(path: Path) -> Path:

@@ -1,0 +1,81 @@
+"""`motionrec inspect`, `score` and `export`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+FirstFrame = Annotated[int, Option(help="The number of the first frame in LIRIS XML.")]
+Attribute = Annotated[
+    str | None, Option(help="The CVAT attributes that hold the action, or `label` for the track's label.")
+]
+
+
+def inspect(
+    file: Annotated[Path, Argument(help="Any supported file, a data set or a run folder.")],
+    as_json: AsJson = False,
+    first_frame: FirstFrame = 1,
+    attribute: Attribute = None,
+) -> None:
+    """Say what a file holds, and what is wrong with it."""
+    from motionrec.workflows import inspect as workflow
+
+    _show(workflow.inspect(file, first_frame=first_frame, attribute=attribute), as_json)
+
+
+def score(
+    found: Annotated[Path, Argument(help="Found tubes: a file in any label format, or a folder of them.")],
+    truth: Annotated[Path, Argument(help="True tubes: a file, a folder or a data set.")],
+    as_json: AsJson = False,
+    videos: Annotated[str | None, Option(help="Which true videos: all, found, train, val or test.")] = None,
+    first_frame: FirstFrame = 1,
+    attribute: Attribute = None,
+) -> None:
+    """Score found tubes against true ones."""
+    from motionrec.io.files import FORMAT_VERSION
+    from motionrec.workflows import score as workflow
+
+    result = workflow.score(found, truth, videos=videos, first_frame=first_frame, attribute=attribute)
+    fields = {"videos": result.videos, **result.metrics, "warnings": result.notes}
+    _show({"format_version": FORMAT_VERSION, **fields}, as_json)
+
+
+def export(
+    tubes: Annotated[Path, Argument(help="A file in any label format, or a folder of them.")],
+    out: Annotated[Path, Option(help="A folder, or the file of one video.")],
+    to: Annotated[str, Option("--to", "--format", help="cvat, liris or json.")] = "cvat",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace labels that are already there.")] = False,
+    first_frame: FirstFrame = 1,
+    attribute: Attribute = None,
+) -> None:
+    """Convert tubes to CVAT XML, LIRIS XML or tubes.json."""
+    from motionrec.workflows.export import export_tubes
+
+    for path in export_tubes(
+        tubes, out, to, overwrite=overwrite, first_frame=first_frame, attribute=attribute
+    ):
+        typer.echo(path)
+
+
+def _show(fields: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(fields, indent=2))
+        return
+    shown = {name: value for name, value in fields.items() if name not in ("format_version", "warnings")}
+    for name, value in shown.items():
+        if value not in (None, [], {}):
+            typer.echo(f"{name:{max(map(len, shown))}}  {_text(value)}")
+    for warning in fields["warnings"]:
+        typer.echo(f"warning: {warning}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_text(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    return str(round(value, 4) if isinstance(value, float) else value)

@@ -1,0 +1,75 @@
+"""Converting tubes to the formats that labelling tools read."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from motionrec.core.errors import InputError
+from motionrec.core.tubes import VideoTubes
+from motionrec.io import liris
+from motionrec.io.cvat import write_cvat
+from motionrec.io.files import atomic, write_text
+from motionrec.io.label_sets import on_decoded_clock, read_label_set
+from motionrec.io.labels import CLASS_FILES, class_names
+from motionrec.io.tube_files import LabelOptions
+from motionrec.io.tubes_json import SUFFIX, write_tubes
+
+SUFFIXES = {"cvat": ".xml", "liris": ".xml", "json": SUFFIX}
+
+
+def export_tubes(
+    tubes: Path | str,
+    out: Path | str,
+    to: str = "cvat",
+    *,
+    overwrite: bool = False,
+    first_frame: int = 1,
+    attribute: str | Sequence[str] | None = None,
+) -> list[Path]:
+    """Write the tubes in a file or folder as `cvat`, `liris` or `json`, and return the files.
+
+    `out` is a folder that gets a file for each video, or one video's file. A file that is already there
+    may hold someone's corrections, so it is only replaced with `overwrite`.
+    """
+    out, to = Path(out), to.casefold()
+    if to not in SUFFIXES:
+        raise InputError(f"cannot export to {to!r}", remedy=f"Choose among {', '.join(SUFFIXES)}.")
+    labels = read_label_set(Path(tubes), LabelOptions(first_frame, attribute))
+    videos = on_decoded_clock(labels, {video.video for video in labels.videos})
+    single = out.suffix.lower() in (".xml", ".json") and not out.is_dir()
+    if single and len(videos) != 1:
+        raise InputError(f"cannot hold {len(videos)} videos", file=out, remedy="Give a folder.")
+    folder = out.parent if single else out
+    paths = [out] if single else [_path(out, video.video, SUFFIXES[to]) for video in videos]
+    present = sorted({tube.label for video in videos for tube in video.tubes})
+    known = class_names([folder]) if to == "liris" else []
+    lead = liris.CLASSES if to == "liris" and set(present) <= set(liris.CLASSES) else labels.classes
+    classes = list(dict.fromkeys([*(known or lead), *present]))
+    contents = [_content(video, to, classes) for video in videos]
+    for path, content in zip(paths, contents, strict=True):
+        if path.exists() and not overwrite and path.read_bytes() != content:
+            raise InputError(
+                "already holds other labels", file=path, remedy="Give another --out, or --overwrite."
+            )
+    if to == "liris" and not single and classes not in (known, list(liris.CLASSES)):
+        write_text(folder / CLASS_FILES[0], "".join(f"{' '.join(name.split())}\n" for name in classes))
+    for path, content in zip(paths, contents, strict=True):
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+    return paths
+
+
+def _path(folder: Path, video: str, suffix: str) -> Path:
+    """A name from a label file may have folders, but cannot lead out of `folder`."""
+    parts = [part for part in video.replace("\\", "/").replace(":", "_").split("/") if part.strip(".")]
+    return folder / f"{'/'.join(parts) or 'video'}{suffix}"
+
+
+def _content(video: VideoTubes, to: str, classes: Sequence[str]) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "labels"
+        if to == "json":
+            write_tubes(path, video)
+        else:
+            (write_cvat if to == "cvat" else liris.write_liris)(path, video, classes)
+        return path.read_bytes()
