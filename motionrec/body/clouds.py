@@ -50,7 +50,7 @@ class Cloud:
         chosen, weights = surface.sample(vertices, faces, count)
         points = surface.interpolate(vertices, faces[chosen], weights)
         normals = surface.unit(surface.face_normals(vertices, faces[chosen]))
-        # The volume that the faces enclose is negative for a mesh that is inside out, and small for mixed ones.
+        # This is negative for a mesh that is inside out, and near zero where the faces disagree.
         outwards = surface.dot(normals, surface.unit(points - points.mean(0))).mean()
         if abs(outwards) < 0.2:
             return cls._of_points(points, count)
@@ -92,7 +92,7 @@ def _averaged(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
 
 
 def alignments(scan: Cloud, postures: list[Cloud]) -> list[tuple[int, Similarity]]:
-    """Ways to lay the scan on one of the postures, best first: for each way that it may face, the best posture."""
+    """For each way that the scan may face, the best posture and how to lay the scan on it; best first."""
     scan = scan[:300]
     found = []
     for number, posture in enumerate(postures):

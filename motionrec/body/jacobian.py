@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from motionrec.body.model import BodyModel, Skeleton, SurfacePoints
+from motionrec.body.rotations import cross_matrix, left_jacobian
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def linearise(
     # A joint turns the parts of a point that hang from it, about itself.
     carried = (model.ancestors.T @ parts.flatten(2)).unflatten(2, (3, count))
     levers = carried - skeleton.joints[..., None] * (totals @ model.ancestors).mT[:, :, None]
-    spins = _left_jacobian(skeleton.turns)
+    spins = left_jacobian(skeleton.turns)
     axes = torch.cat([spins[:, :1], (skeleton.rotations[:, model.parent_index] @ spins)[:, 1:]], 1)
     pose = (axes.mT @ _torques(levers, directions)).flatten(1, 2).mT.unflatten(1, directions.shape[1:3])
 
@@ -89,9 +90,16 @@ def _through(basis: Tensor, points: SurfacePoints, by_corner: Tensor) -> Tensor:
 def _by_pose_blend_shapes(
     basis: Tensor, skeleton: Skeleton, spins: Tensor, points: SurfacePoints, by_corner: Tensor
 ) -> Tensor:
-    changes = _cross_matrix(spins[:, 1:].mT) @ skeleton.local_rotations[:, 1:, None]
-    by_feature = _through(basis, points, by_corner).unflatten(3, (-1, 9))
-    return torch.einsum("tprjf,tjaf->tprja", by_feature, changes.flatten(3)).flatten(3)
+    changes = (cross_matrix(spins[:, 1:].mT) @ skeleton.local_rotations[:, 1:, None]).flatten(3)
+    gathered = basis[points.vertices].movedim(-4, -2).flatten(-4, -3).unflatten(-1, (-1, 9))
+    total = changes.new_zeros(*by_corner.shape[:3:2], *changes.shape[1:3], by_corner.shape[1])
+    # One coordinate of one corner at a time, with the points along the last axis, stays in the cache.
+    for part, slopes in zip(
+        gathered.unbind(-4), by_corner.flatten(3).permute(3, 0, 2, 1).contiguous(), strict=True
+    ):
+        shifts = torch.einsum("tjaf,tpjf->tjap" if part.ndim == 4 else "tjaf,pjf->tjap", changes, part)
+        total.addcmul_(shifts[:, None], slopes[:, :, None, None])
+    return total.flatten(2, 3).permute(0, 3, 1, 2)
 
 
 def _joint_shifts(model: BodyModel, skeleton: Skeleton) -> Float[Tensor, "frames joints 3 betas"]:
@@ -99,18 +107,3 @@ def _joint_shifts(model: BodyModel, skeleton: Skeleton) -> Float[Tensor, "frames
     rest = model.joint_dirs[..., : skeleton.betas.shape[1]]
     bones = skeleton.rotations[:, model.parent_index] @ (rest - rest[model.parent_index])
     return (model.ancestors @ bones.flatten(2)).view_as(bones) + rest[0] - skeleton.rotations @ rest
-
-
-def _cross_matrix(vectors: Float[Tensor, "... 3"]) -> Float[Tensor, "... 3 3"]:
-    x, y, z = vectors.unbind(-1)
-    zero = torch.zeros_like(x)
-    return torch.stack([zero, -z, y, z, zero, -x, -y, x, zero], -1).unflatten(-1, (3, 3))
-
-
-def _left_jacobian(turns: Float[Tensor, "... 3"]) -> Float[Tensor, "... 3 3"]:
-    """Columns: the angular velocity that a change of each axis-angle component gives."""
-    angle = turns.norm(dim=-1)[..., None, None]
-    first = 0.5 * torch.sinc(angle / (2 * torch.pi)) ** 2
-    second = torch.where(angle < 0.05, 1 / 6 - angle**2 / 120, (angle - angle.sin()) / angle**3)
-    cross = _cross_matrix(turns)
-    return torch.eye(3).to(turns) + first * cross + second * (cross @ cross)

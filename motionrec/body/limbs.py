@@ -1,6 +1,7 @@
 """Where the hooves go during a stride, and the joint angles that take them there.
 
-Each limb bends in one plane, where a point is the complex number x + iz and a pitch multiplies by exp(-i pitch).
+A limb bends in one plane, where a point is the complex number x + iz
+and a pitch multiplies by exp(-i pitch).
 """
 
 from dataclasses import dataclass

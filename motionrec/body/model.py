@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import roma
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from motionrec.body.joints import name_joints
 from motionrec.body.priors import PosePrior, as_buffer
+from motionrec.body.rotations import rotation_matrices
 from motionrec.body.surface import twins
 from motionrec.core.errors import InputError
 from motionrec.io.body_models import ModelFile
@@ -77,6 +77,7 @@ class BodyModel(nn.Module):
     joint_template: Float[Tensor, "joints 3"]
     joint_dirs: Float[Tensor, "joints 3 betas"]
     ancestors: Float[Tensor, "joints joints"]  # [j, a] is 1 where a is j or lies between j and the root
+    leaps: Int[Tensor, "rounds joints_and_world"]  # the ancestors 1, 2, 4... joints up
     parent_index: Int[Tensor, " joints"]  # the root stands for its own parent
 
     def __init__(self, source: ModelFile) -> None:
@@ -98,6 +99,7 @@ class BodyModel(nn.Module):
             "joint_template": source.regressor @ source.template,
             "joint_dirs": np.tensordot(source.regressor, source.shape_dirs, 1),
             "ancestors": ancestors,
+            "leaps": _leaps(self.parents),
             "parent_index": np.maximum(self.parents, 0),
         }
         for name, array in arrays.items():
@@ -137,11 +139,8 @@ class BodyModel(nn.Module):
         betas = torch.atleast_2d(betas)
         rest = self.rest_joints(betas)
         turns = poses.reshape(len(poses), self.num_joints, 3)
-        local = roma.rotvec_to_rotmat(turns)
-        chain = list(local.transpose(0, 1).contiguous())
-        for joint, parent in enumerate(self.parents[1:], 1):
-            chain[joint] = torch.bmm(chain[parent], chain[joint])
-        rotations = torch.stack(chain, 1)
+        local = rotation_matrices(turns)
+        rotations = _compose(local, self.leaps)
         bones = (rotations[:, self.parent_index] * (rest - rest[:, self.parent_index])[:, :, None]).sum(-1)
         joints = self.ancestors @ bones + (rest[:, 0] + trans)[:, None]
         return Skeleton(betas, rest, turns, local, rotations, joints)
@@ -151,11 +150,11 @@ class BodyModel(nn.Module):
     ) -> Float[Tensor, "frames points 3"]:
         """Pose `points`, touching no other vertex, or the whole mesh."""
         if points is None:
-            rest = self.unposed(skeleton, slice(None))
+            rest = self.unposed(skeleton, None)
             return _blend(skeleton.transforms, self.weights, rest)
         corners = points.vertices.flatten(-2)
         posed = _blend(
-            skeleton.transforms, self.weights[corners], self.corners(skeleton, points).flatten(1, 2)
+            skeleton.transforms, _rows(self.weights, corners), self.corners(skeleton, points).flatten(1, 2)
         )
         return (posed.unflatten(1, points.vertices.shape[-2:]) * points.weights[..., None]).sum(2)
 
@@ -164,15 +163,15 @@ class BodyModel(nn.Module):
         rest = self.unposed(skeleton, points.vertices.flatten(-2)).unflatten(1, points.vertices.shape[-2:])
         return rest if points.offsets is None else rest + points.offsets[..., None, :]
 
-    def unposed(self, skeleton: Skeleton, vertices: Tensor | slice) -> Float[Tensor, "#frames vertices 3"]:
+    def unposed(self, skeleton: Skeleton, vertices: Tensor | None) -> Float[Tensor, "#frames vertices 3"]:
         """The template with both kinds of blend shape added."""
         # Where each frame picks its own vertices, blending all is cheaper than gathering their bases.
-        each = isinstance(vertices, Tensor) and vertices.ndim == 2
-        shared = slice(None) if each else vertices
-        rest = self.template[shared] + _mix(self.shape_dirs[shared], skeleton.betas)
+        each = vertices is not None and vertices.ndim == 2
+        shared = None if each else vertices
+        rest = _rows(self.template, shared) + _mix(_rows(self.shape_dirs, shared), skeleton.betas)
         if self.pose_dirs is not None:
             features = skeleton.local_rotations[:, 1:] - torch.eye(3).to(rest)
-            rest = rest + _mix(self.pose_dirs[shared], features.flatten(1))
+            rest = rest + _mix(_rows(self.pose_dirs, shared), features.flatten(1))
         return rest[torch.arange(len(rest), device=rest.device)[:, None], vertices] if each else rest
 
     def rest_vertices(self, betas: Float[Tensor, "*shapes betas"]) -> Float[Tensor, "*shapes vertices 3"]:
@@ -219,6 +218,27 @@ def vertex_normals(
     areas = torch.linalg.cross(b - a, c - a)
     sums = torch.zeros_like(vertices).index_add_(-2, faces.T.flatten(), torch.cat([areas] * 3, -2))
     return nn.functional.normalize(sums, dim=-1)
+
+
+def _leaps(parents: Sequence[int]) -> np.ndarray:
+    world = len(parents)
+    leaps = [np.array([world, *parents[1:], world])]
+    while ((further := leaps[-1][leaps[-1]]) != world).any():
+        leaps.append(further)
+    return np.array(leaps)
+
+
+def _compose(local: Tensor, leaps: Tensor) -> Tensor:
+    """Rotations multiplied down the tree, in as many rounds as it takes to double up to its depth."""
+    world = torch.eye(3, dtype=local.dtype, device=local.device).expand(len(local), 1, 3, 3)
+    chain = torch.cat([local, world], 1).permute(1, 2, 3, 0).contiguous()
+    for leap in leaps:
+        chain = (chain.index_select(0, leap)[:, :, :, None] * chain[:, None]).sum(2)
+    return chain[:-1].permute(3, 0, 1, 2).contiguous()
+
+
+def _rows(values: Tensor, rows: Tensor | None) -> Tensor:
+    return values if rows is None else values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 def _mix(directions: Tensor, amounts: Tensor) -> Tensor:

@@ -98,7 +98,7 @@ def closest(vertices: np.ndarray, faces: np.ndarray, points: np.ndarray) -> tupl
 def mean_distance(
     source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray], samples: int = 2000
 ) -> float:
-    """From one (vertices, faces) to the surface of another, averaged over its area. Either may have no faces."""
+    """From one (vertices, faces) to another, averaged over its area. Either may be a point cloud."""
     if len(source[1]):
         chosen, weights = sample(*source, samples)
         points = interpolate(source[0], source[1][chosen], weights)

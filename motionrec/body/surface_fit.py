@@ -129,7 +129,7 @@ class SurfaceFit:
         return estimate
 
     def matches(self, vertices: np.ndarray, count: int) -> list[tuple[Pull, np.ndarray]]:
-        """From the vertices to the scan, and from `count` points of the scan to the model, with the distances."""
+        """From the vertices to the scan and from `count` of its points to the model, with the distances."""
         own = Cloud(vertices, surface.normals(vertices, self.faces))
         near = self.scan.nearest(own)
         every = SurfacePoints.at_vertices(torch.arange(len(vertices)))

@@ -17,7 +17,7 @@ NOISE = 0.002  # metres on the horse, along each axis
 
 
 def generate_scan(model: BodyModel, seed: int) -> tuple[Scan, np.ndarray, float]:
-    """A scan, the model's vertices in it, and its units to the metre. The body lies outside the shape space."""
+    """A scan of a body outside the shape space, the model's vertices in it, and its units to the metre."""
     random = np.random.default_rng([2, seed])
     rest = model.rest_vertices(torch.tensor(random.standard_normal(model.num_betas)).float()).numpy()
     body = BodyModel(replace(model.source, template=rest + _warp(model.source.template, random)))

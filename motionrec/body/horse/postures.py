@@ -9,8 +9,8 @@ from motionrec.body.joints import JOINT_NAMES
 # Pitch in radians by joint, or (roll, pitch, yaw).
 POSTURES: dict[str, dict[str, float | tuple[float, float, float]]] = {
     "graze": {
-        "Spine2": 0.12, "Neck": 1.1, "Neck1": 0.5, "Neck2": 0.15, "Head": -1.1,
-        "LFLeg1": -0.38, "LFToe": 0.26, "RFLeg1": 0.08, "RFToe": -0.2,
+        "Spine2": 0.2, "Neck": 1.15, "Neck1": 0.55, "Neck2": -0.1, "Head": -1.15,
+        "LFLeg1": -0.55, "LFToe": 0.35, "RFLeg1": 0.1, "RFToe": -0.3,
     },
     "rear": {
         "Pelvis": -0.85, "Spine.?": -0.05, "Neck": 0.2, "Neck2": 0.2, "Head": 0.3,
