@@ -1,0 +1,54 @@
+import pytest
+import yaml
+
+from motionrec.body.names import depends_on_near, match_names
+
+HORSE_10 = """Nose Eye Nearknee Nearfrontfetlock Nearfrontfoot Offknee Offfrontfetlock Offfrontfoot Shoulder
+Midshoulder Elbow Girth Wither Nearhindhock Nearhindfetlock Nearhindfoot Hip Stifle Offhindhock
+Offhindfetlock Offhindfoot Ischium"""
+AP_10K = """L_Eye R_Eye Nose Neck Root_of_tail L_Shoulder L_Elbow L_F_Paw R_Shoulder R_Elbow R_F_Paw L_Hip
+L_Knee L_B_Paw R_Hip R_Knee R_B_Paw"""
+
+
+@pytest.mark.parametrize(
+    ("name", "landmark"),
+    [
+        ("HFL", "left_fore_hoof"),
+        ("HHR", "right_hind_hoof"),
+        (" SACRUM ", "croup"),
+        ("Right Front Fetlock", "right_fore_fetlock"),
+        ("LH_hoof_tip", "left_hind_toe"),
+        ("LeftKnee", "left_carpus"),
+        ("back_left_knee", "left_hock"),
+        ("ID1_R_CarpalJoint_23", "right_carpus"),
+        ("Horse 2:Withers", "withers"),
+        ("left_antler_end", None),
+        ("", None),
+    ],
+)
+def test_spellings(name, landmark):
+    assert match_names([name]) == [landmark]
+
+
+def test_landmarks_match_themselves(horse):
+    assert match_names(horse.landmark_names) == list(horse.landmark_names)
+    assert not depends_on_near(horse.landmark_names)
+
+
+@pytest.mark.parametrize(
+    ("names", "some"),
+    [
+        (HORSE_10, {"Hip": "right_tuber_coxae", "Offknee": "left_carpus", "Eye": "right_eye"}),
+        (AP_10K, {"L_Elbow": "left_carpus", "R_Knee": "right_hock", "Neck": "withers"}),
+    ],
+)
+def test_whole_sets_match_distinct_landmarks(horse, names, some):
+    found = dict(zip(names.split(), match_names(names.split(), near="right"), strict=True))
+    assert len(set(found.values()) & set(horse.landmark_names)) == len(found)
+    assert some.items() <= found.items()
+
+
+def test_superanimal_lacks_only_antlers(horse, real_data):
+    names = yaml.safe_load((real_data / "pose_formats/superanimal_quadruped.yaml").read_text())["bodyparts"]
+    for name, landmark in zip(names, match_names(names), strict=True):
+        assert (landmark in horse.landmark_names) != ("antler" in name), name
