@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
+from motionrec.cli.fit import fit, segment
 from motionrec.cli.gait import gait
 from motionrec.cli.labels import export, inspect, score
 from motionrec.cli.model import model
@@ -36,6 +37,8 @@ def train(context: typer.Context) -> None:
     main()
 
 
+app.command()(segment)
+app.command()(fit)
 app.command()(gait)
 app.command()(score)
 app.command()(export)

@@ -16,10 +16,12 @@ from motionrec.fitting.raster import match_outlines, sample_outline, shared_edge
 from motionrec.fitting.scene import Scene, Sight
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import State
-from motionrec.fitting.terms import KeypointTerm, MarkerTerm, OutlineTerm, Term
+from motionrec.fitting.terms import HeightTerm, KeypointTerm, MarkerTerm, OutlineTerm, Term
 
 # Geman-McClure scales, in standard deviations.
-MARKER_SCALE, KEYPOINT_SCALE, OUTLINE_SCALE = 8.0, 4.0, 3.0
+MARKER_SCALE, KEYPOINT_SCALE, OUTLINE_SCALE = 8.0, 4.0, 4.0
+MANY_MARKERS = 32
+SOLE_SD = 0.012
 OUTLINE_SPAN = 0.1
 """The metres of outline that count as one observation."""
 
@@ -38,7 +40,7 @@ class Stage:
 class Energy:
     def __init__(self, individual: Individual, scene: Scene, settings: Settings) -> None:
         self.individual, self.model, self.scene, self.settings = individual, individual.model, scene, settings
-        self.priors = PosePriors(self.model, settings.pose_weight)
+        self.priors = PosePriors(self.model, scene, settings.pose_weight)
 
     def skeleton(self, state: State) -> Skeleton:
         return self.model.skeleton(self.individual.blend(state.shape), state.poses, state.trans)
@@ -60,18 +62,7 @@ class Energy:
     @torch.no_grad()
     def terms(self, skeleton: Skeleton, stage: Stage) -> list[Term]:
         """The data terms, with outlines matched as they now lie."""
-        terms: list[Term] = []
-        if markers := self.scene.markers:
-            terms.append(
-                MarkerTerm(
-                    name="markers",
-                    targets=self._tensor(markers.positions),
-                    weights=self._tensor(markers.weights),
-                    scale=MARKER_SCALE * stage.points,
-                    sites=markers.sites,
-                    sigma=self.settings.marker_sigma,
-                )
-            )
+        terms = self._markers(stage)
         vertices = self.model.skin(skeleton) if stage.outline and self.scene.has_masks else None
         for index, sight in enumerate(self.scene.sights):
             if sight.tracks:
@@ -82,6 +73,31 @@ class Energy:
 
     def pixels_per_metre(self, sight: Sight, skeleton: Skeleton) -> Float[Tensor, " frames"]:
         return sight.camera.focal / sight.camera.local(skeleton.joints.mean(1))[:, 2].clamp(min=0.5)
+
+    def _markers(self, stage: Stage) -> list[Term]:
+        if not (markers := self.scene.markers):
+            return []
+        # The fewer the markers, the less of their error is the model's stiffness.
+        trust = math.sqrt(MANY_MARKERS / min(len(markers.sites), MANY_MARKERS))
+        term = MarkerTerm(
+            name="markers",
+            targets=self._tensor(markers.positions),
+            weights=self._tensor(markers.weights),
+            scale=MARKER_SCALE * stage.points * trust,
+            sites=markers.sites,
+            sigma=self.settings.marker_sigma / trust,
+        )
+        if not (stance := self.scene.stance):
+            return [term]
+        soles = HeightTerm(
+            name="stance",
+            targets=stance.heights[..., None].to(term.targets),
+            weights=stance.loads.to(term.targets),
+            scale=KEYPOINT_SCALE * stage.points,
+            points=stance.points,
+            sigma=SOLE_SD,
+        )
+        return [term, soles]
 
     def _keypoints(self, sight: Sight, skeleton: Skeleton, stage: Stage) -> Term:
         assert sight.tracks
@@ -100,7 +116,7 @@ class Energy:
         pixels = camera.project(vertices).clamp(-1e6, 1e6)
         # With points to go by, a model that sticks far out of the mask is hidden there, not wrong.
         widths = [stage.outline, min(stage.outline, 1.5) if self.scene.tracks else stage.outline]
-        reach = (OUTLINE_SCALE * sigma[:, None] * sigma.new_tensor(widths)).cpu().numpy()
+        reach = torch.stack([*(OUTLINE_SCALE * width * sigma for width in widths), zoom], 1).cpu().numpy()
         pulls = match_outlines(pixels.cpu().numpy(), self._mesh, self._outlines[index], reach, camera.size)
         weights = self._tensor(pulls[..., 3]) / (OUTLINE_SPAN * zoom[:, None])
         weights, chosen = weights.topk(max(int((weights > 1e-3).sum(1).max()), 1), sorted=False)

@@ -21,6 +21,7 @@ from motionrec.fitting.result import Result, summarise
 from motionrec.fitting.scene import Recording, Scene, label
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.soft_silhouette import require_pytorch3d
+from motionrec.fitting.stance import with_stance
 from motionrec.fitting.start import Standing, start, with_sides
 from motionrec.fitting.state import State, joined
 from motionrec.fitting.world import settle_cameras
@@ -28,6 +29,8 @@ from motionrec.fitting.world import settle_cameras
 WINDOW, RASTERISED_WINDOW = 300, 16
 OVERLAP = 0.5
 """Seconds fitted beyond each end of a window and thrown away, so that windows join smoothly."""
+ROUGH_RATE = 14.9
+"""The long first steps are taken on about this many frames a second, and interpolated."""
 
 
 def _points(*scales: float) -> list[Stage]:
@@ -58,6 +61,8 @@ class Fitter:
         self.start = start(self.individual, without_spikes(scene), shape)
         self.observed = with_sides(scene, self.start)
         self.scene = without_spikes(self.observed)
+        if settings.plant_hooves:
+            self.scene = with_stance(self.scene, model)
         self._masked = scene.has_masks and settings.silhouette_weight > 0
 
     def run(self) -> Result:
@@ -76,7 +81,7 @@ class Fitter:
         else:
             solver.run(_outlines(12, 12, 10, 8, 6, 6))
         if self._masked:
-            solver.run(_outlines(6, 5, 4, 3, 3, 2, 2, 1.5, 1.5, 1, 1, 1), self.shape_prior, extra=6)
+            solver.run(_outlines(6, 5, 4, 3, 2, 1.5, 1, 1), self.shape_prior, extra=6)
         return solver.state.shape
 
     def windows(self) -> Iterator[range]:
@@ -96,23 +101,31 @@ class Fitter:
         return summarise(Energy(self.individual, self.observed, self.settings), joined(windows), self.notes)
 
     def _fit_frames(self, scene: Scene, state: State) -> State:
-        smooth = self.settings.smoothing and scene.frames > 2
-        tie = Smoothness(self.individual.model, scene, self.settings.smoothing) if smooth else None
         if self.settings.first_order:
-            return descend(Energy(self.individual, scene, self.settings), state, tie)
-        solver = Levenberg(self.individual, scene, self.settings, state)
+            return descend(Energy(self.individual, scene, self.settings), state, self._smoothness(scene))
+        step = max(int(scene.fps / ROUGH_RATE), 1)
+        few = scene.every(step)
+        state = self._rough(replace(scene.select(few), fps=scene.fps / step), state[torch.from_numpy(few)])
+        solver = Levenberg(self.individual, scene, self.settings, state.interpolated(few, scene.frames))
+        solver.run(_outlines(2, 1.5, 1) if self._masked else _points(2, 1), self._smoothness(scene), extra=8)
+        return solver.state
+
+    def _rough(self, scene: Scene, state: State) -> State:
+        solver, tie = Levenberg(self.individual, scene, self.settings, state), self._smoothness(scene)
         if scene.markers:
-            solver.run(_points(30, 12, 5, 2))
+            solver.run(_points(30, 15, 8, 4, 2))
         elif scene.tracks:
             solver.run(_points(30, 15, 8))
             solver.run(_points(4, 2), tie)
         else:
             solver.run(_outlines(12, 12, 10, 8, 6, 6, 5, 5), tie)
         if self._masked:
-            solver.run(_outlines(6, 4, 3, 2, 1.5, 1), tie, extra=6)
-        else:
-            solver.run(_points(1, 1), tie, extra=6)
+            solver.run(_outlines(6, 5, 4, 3), tie)
         return solver.state
+
+    def _smoothness(self, scene: Scene) -> Smoothness | None:
+        strength = self.settings.smoothing
+        return Smoothness(self.individual.model, scene, strength) if strength and scene.frames > 2 else None
 
 
 def fit_markers(markers: Markers, model: BodyModel | None = None, settings: Settings | None = None) -> Fit:

@@ -6,6 +6,7 @@ deviations, so the shape prior is its squared length.
 """
 
 import copy
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,11 +22,13 @@ from motionrec.fitting.scene import Place, Scene, Site
 from motionrec.fitting.settings import Settings
 
 SIZE_SD = 0.1
-JOINT_SD = 0.015
+JOINT_SD, MOST_JOINT_SD = 0.2, 0.045  # of the bone that leads to the joint; metres
 SWELLINGS = 130
 SWELLING_SD = 0.25  # of the length of the mesh's edges nearby, so that thin parts change less
 ALONG_SKIN_SD, OFF_SKIN_SD, OWN_SD = 0.05, 0.02, 0.012
 MARKER_STANDOFF = 0.01
+_VAGUE = re.compile("hip|flank|scapula|barrel|coxae|buttock|back|loin|belly")
+"""Places on broad muscle, which people label twice as far apart."""
 
 
 class Individual:
@@ -113,7 +116,10 @@ def _joint_shifts(model: BodyModel) -> Float[Tensor, "joints 3 shifts"]:
     pairs = [[joint, twin] for joint, twin in enumerate(twins) if 0 < joint <= twin]
     shifts = model.template.new_zeros(model.num_joints, 3, 2 * len(pairs))
     for index, pair in enumerate(pairs):
-        shifts[pair, 0, 2 * index] = shifts[pair, 2, 2 * index + 1] = JOINT_SD
+        bone = model.joint_template[pair[0]] - model.joint_template[model.parents[pair[0]]]
+        shifts[pair, 0, 2 * index] = shifts[pair, 2, 2 * index + 1] = (JOINT_SD * bone.norm()).clamp(
+            max=MOST_JOINT_SD
+        )
     return shifts
 
 
@@ -148,7 +154,8 @@ def _shift_basis(sites: Sequence[Site], normals: Float[Tensor, "sites 3"]) -> Fl
     for row, (site, place, normal) in enumerate(zip(sites, places, normals, strict=True)):
         midline = isinstance(place, str) and place == mirror_name(place)
         sideways = 0.0 if midline else 1.0 if site.place == place else -1.0
-        spread = ALONG_SKIN_SD * eye - (ALONG_SKIN_SD - OFF_SKIN_SD) * torch.outer(normal, normal)
+        along = ALONG_SKIN_SD * (2 if _VAGUE.search(str(place)) else 1)
+        spread = along * eye - (along - OFF_SKIN_SD) * torch.outer(normal, normal)
         basis[row, :, groups.index(place)] = spread * normal.new_tensor([1, sideways, 1])
         basis[row, :, len(groups) + row] = OWN_SD * eye
     return basis.flatten(2)

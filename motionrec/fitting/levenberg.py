@@ -38,6 +38,7 @@ class Levenberg:
 
     def __init__(self, individual: Individual, scene: Scene, settings: Settings, state: State) -> None:
         self.state, self.damping = state, torch.full_like(state.trans[:, 0], START_DAMPING)
+        self._free = _observed_unknowns(individual, scene)
         self._batches = [
             (slice(frames[0], frames[-1] + 1), Energy(individual, scene.select(frames), settings))
             for frames in np.array_split(np.arange(scene.frames), -(-scene.frames // BATCH))
@@ -58,23 +59,11 @@ class Levenberg:
     def _step(self, stage: Stage, tie: Smoothness | ShapePrior | None) -> float:
         """Returns the share of the energy that the step removed."""
         shaping = isinstance(tie, ShapePrior)
-        terms, systems = zip(
-            *(_linearised(energy, self.state[frames], stage, shaping) for frames, energy in self._batches),
-            strict=True,
-        )
-        hessian, gradient, cost = (
-            torch.cat([getattr(system, part) for system in systems])
-            for part in ("hessian", "gradient", "cost")
-        )
-        diagonal = hessian.diagonal(dim1=1, dim2=2)
-        diagonal += 1e-5 * diagonal + self.damping[:, None]
-        shape_step = torch.zeros_like(self.state.shape)
-        if isinstance(tie, ShapePrior):
-            step, shape_step = _solve_shared(hessian, gradient, systems, tie.quadratic(self.state.shape))
-        elif isinstance(tie, Smoothness):
-            step = -solve_chain(hessian, tie.stiffness, gradient + tie.gradient(self.state))
-        else:
-            step = -_solve(hessian, gradient[..., None])[..., 0]
+        linearised = [
+            _linearised(energy, self.state[frames], stage, shaping) for frames, energy in self._batches
+        ]
+        terms, systems = zip(*linearised, strict=True)
+        step, shape_step = self._solve(systems, tie)
 
         def total(state: State, cost: Tensor) -> Tensor:
             if tie is None:
@@ -88,15 +77,45 @@ class Levenberg:
             costs = [sum(energy.costs(trial[frames], held).values()) for (frames, energy), held in batches]
             return total(trial, torch.cat(costs))
 
-        step, shape_step, before = (
-            step.nan_to_num(0, 0, 0),
-            shape_step.nan_to_num(0, 0, 0),
-            total(self.state, cost),
-        )
+        before = total(self.state, torch.cat([system.cost for system in systems]))
         lengths, after = _backtrack(energy_at, before)
         self.state = self.state.moved(step * lengths[:, None], shape_step * lengths[0])
         self.damping = (self.damping * torch.where(lengths == 1, 0.3, 8.0)).clamp(LEAST_DAMPING, 1e7)
         return float(1 - after.sum() / before.sum()) if lengths.any() else 1.0
+
+    def _solve(
+        self, systems: Sequence[_System], tie: Smoothness | ShapePrior | None
+    ) -> tuple[Tensor, Tensor]:
+        free = self._free
+        hessian = torch.cat([_part(system.hessian, free) for system in systems])
+        gradient = torch.cat([system.gradient for system in systems])
+        diagonal = hessian.diagonal(dim1=1, dim2=2)
+        diagonal += 1e-5 * diagonal + self.damping[:, None]
+        step, shape_step = torch.zeros_like(gradient), torch.zeros_like(self.state.shape)
+        if isinstance(tie, ShapePrior):
+            right = torch.cat([torch.cat([system.mixed for system in systems]), gradient[..., None]], -1)
+            shared = [tie.quadratic(self.state.shape), *(system.shared for system in systems)]
+            step[:, free], shape_step = _solve_shared(hessian, right[:, free], shared)
+        elif isinstance(tie, Smoothness):
+            right = gradient + tie.gradient(self.state)
+            step[:, free] = -solve_chain(hessian, _part(tie.stiffness, free), right[:, free])
+        else:
+            step[:, free] = -_solve_each(hessian, gradient[:, free, None])[..., 0]
+        return step.nan_to_num(0, 0, 0), shape_step.nan_to_num(0, 0, 0)
+
+
+def _observed_unknowns(individual: Individual, scene: Scene) -> Tensor:
+    """Joints that move nothing observed, such as an unmarked tail's, stay out of the equations."""
+    model = individual.model
+    moving = (individual.points.of(model.weights) @ model.ancestors).sum(0) + scene.has_masks > 1e-3
+    return torch.cat([moving[:1], moving]).repeat_interleave(3).nonzero()[:, 0]
+
+
+def _part(matrix: Tensor, kept: Tensor) -> Tensor:
+    if len(kept) == matrix.shape[-1]:
+        return matrix
+    cells = (kept[:, None] * matrix.shape[-1] + kept).flatten()
+    return matrix.flatten(-2).index_select(-1, cells).unflatten(-1, (len(kept), -1))
 
 
 def _backtrack(energy_at: Callable[[Tensor], Tensor], before: Tensor) -> tuple[Tensor, Tensor]:
@@ -151,21 +170,21 @@ def _linearised(energy: Energy, state: State, stage: Stage, shaping: bool) -> tu
     return terms, system
 
 
-def _solve(hessian: Tensor, right: Tensor) -> Tensor:
+def _solve_each(hessian: Tensor, right: Tensor) -> Tensor:
     return torch.cholesky_solve(right, torch.linalg.cholesky_ex(hessian).L)
 
 
-def _solve_shared(
-    hessian: Tensor, gradient: Tensor, systems: Sequence[_System], prior: Quadratic
-) -> tuple[Tensor, Tensor]:
-    """The step of the frames and of the shape, by eliminating the frames (the Schur complement)."""
+def _solve_shared(hessian: Tensor, right: Tensor, shared: Sequence[Quadratic]) -> tuple[Tensor, Tensor]:
+    """The step of the frames and of the shape, by eliminating the frames (the Schur complement).
+
+    `right` is the mixed part of the Hessian, with the frames' gradient as its last column.
+    """
     lower = torch.linalg.cholesky_ex(hessian).L
-    right = torch.cat([torch.cat([system.mixed for system in systems]), gradient[..., None]], -1)
     whitened = torch.linalg.solve_triangular(lower, right, upper=False)
     mixed, own = whitened[..., :-1].flatten(0, 1), whitened[..., -1].flatten()
-    reduced = prior.hessian + sum(system.shared.hessian for system in systems)
+    reduced = torch.stack([part.hessian for part in shared]).sum(0)
     reduced = reduced + torch.diag(1e-5 * reduced.diagonal()) - mixed.T @ mixed
-    slope = prior.gradient + sum(system.shared.gradient for system in systems) - own @ mixed
-    shape_step = -_solve(reduced, slope[:, None])[:, 0]
-    remainder = (own + mixed @ shape_step).view_as(gradient)[..., None]
+    slope = torch.stack([part.gradient for part in shared]).sum(0) - own @ mixed
+    shape_step = -_solve_each(reduced, slope[:, None])[:, 0]
+    remainder = (own + mixed @ shape_step).view(len(hessian), -1, 1)
     return -torch.linalg.solve_triangular(lower.mT, remainder, upper=True)[..., 0], shape_step

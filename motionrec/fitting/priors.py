@@ -1,5 +1,6 @@
 """The energy's priors: on each frame's pose, on the shape, and on acceleration."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -13,15 +14,20 @@ from motionrec.fitting.scene import Scene
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import State
 
+_LEG = "Leg|Toe|Foot"
+
 LIMIT_SD = 0.02
 TILT_SD = (0.5, 0.1)  # the sines of the trunk's pitch and roll
 HEIGHT_SD = 0.002
 
 # The accelerations, in m/s^2 and rad/s^2, that cost as much as one standard deviation of an observation.
 TRUNK_SHIFT, TRUNK_TURN = 20.0, 30.0
-LEG_SWING, LEG_SIDEWAYS, OTHER_SWING, OTHER_SIDEWAYS = 300.0, 40.0, 40.0, 20.0
-UNSEEN = 0.05
-"""What is allowed of those, along the axes that a lone camera cannot measure."""
+LEG_SWING, LEG_SIDEWAYS, OTHER_SWING, OTHER_SIDEWAYS = 300.0, 40.0, 100.0, 20.0
+UNSEEN_SHIFT, UNSEEN_TURN = 1.5, 0.2
+"""The same, along the axes that a lone camera cannot measure."""
+SIDE_ON_SIDEWAYS = 0.2
+SIDE_ON_BEND_SD = {"Tail|Ear": math.inf, _LEG: 0.03, "": 0.003}
+"""Seen only from the side, a neck bent away from the camera looks like a shorter one. Keep it straight."""
 
 
 @dataclass(frozen=True)
@@ -33,24 +39,32 @@ class Quadratic:
 
 
 class PosePriors:
-    """The model's Gaussian and joint limits, and a weak preference for standing upright."""
+    """The model's Gaussian and joint limits, and a preference for being upright on straight, loaded limbs."""
 
-    def __init__(self, model: BodyModel, weight: float) -> None:
+    def __init__(self, model: BodyModel, scene: Scene, weight: float) -> None:
         self.prior, self.weight = model.prior, weight
         self.precision = weight * self.prior.whiten @ self.prior.whiten.T
         self.tilt_sd = self.precision.new_tensor(TILT_SD)
+        bends = [
+            next(sd for pattern, sd in SIDE_ON_BEND_SD.items() if re.search(pattern, name))
+            for name in model.joint_names[1:]
+        ]
+        sideways = scene.side_on * torch.kron(torch.tensor(bends) ** -2, torch.tensor([1, 0, 1]))
+        self.standing = (sideways + (scene.stance.precisions if scene.stance else 0)).to(self.precision)
 
     def costs(self, poses: Tensor, skeleton: Skeleton) -> dict[str, Float[Tensor, " frames"]]:
+        angles = self.weight * self.prior(poses).square() + self.standing * poses[:, 3:].square()
         return {
-            "pose": self.weight * self.prior(poses).square().sum(1) + self._tilt(skeleton).square().sum(1),
+            "pose": angles.sum(1) + self._tilt(skeleton).square().sum(1),
             "limits": (self.prior.excess(poses) / LIMIT_SD).square().sum(1),
         }
 
     def add_to(self, system: Quadratic, poses: Tensor, skeleton: Skeleton) -> None:
         excess = self.prior.excess(poses)
         system.hessian[:, 6:, 6:] += self.precision
-        system.hessian.diagonal(dim1=1, dim2=2)[:, 6:] += (excess != 0) / LIMIT_SD**2
+        system.hessian.diagonal(dim1=1, dim2=2)[:, 6:] += (excess != 0) / LIMIT_SD**2 + self.standing
         system.gradient[:, 6:] += (poses[:, 3:] - self.prior.mean) @ self.precision + excess / LIMIT_SD**2
+        system.gradient[:, 6:] += self.standing * poses[:, 3:]
         axes = skeleton.rotations[:, 0, :, :2] / self.tilt_sd
         slopes = torch.stack([axes[:, 1], -axes[:, 0]], 1)
         system.hessian[:, 3:5, 3:5] += slopes @ slopes.mT
@@ -93,15 +107,16 @@ class Smoothness:
     def __init__(self, model: BodyModel, scene: Scene, strength: float) -> None:
         allowed = [torch.full((3,), TRUNK_SHIFT), torch.full((3,), TRUNK_TURN)]
         for name in model.joint_names[1:]:
-            leg = re.search("Leg|Toe|Foot", name)
+            leg = re.search(_LEG, name)
             swing, sideways = (LEG_SWING, LEG_SIDEWAYS) if leg else (OTHER_SWING, OTHER_SIDEWAYS)
+            sideways *= SIDE_ON_SIDEWAYS if scene.side_on else 1
             allowed.append(torch.tensor([sideways, swing, sideways]))
         stiffness = torch.diag(torch.cat(allowed) ** -2)
         if camera := scene.lone_camera:
             axis = torch.tensor(camera.rotation[2], dtype=torch.float32)
             depth = torch.outer(axis, axis)
-            stiffness[:3, :3] += depth / (UNSEEN * TRUNK_SHIFT) ** 2
-            stiffness[3:6, 3:6] += (torch.eye(3) - depth) / (UNSEEN * TRUNK_TURN) ** 2
+            stiffness[:3, :3] += depth / UNSEEN_SHIFT**2
+            stiffness[3:6, 3:6] += (torch.eye(3) - depth) / UNSEEN_TURN**2
         self.stiffness = (strength * scene.fps**4 * stiffness).to(model.template)
 
     def cost(self, state: State) -> Float[Tensor, " frames"]:

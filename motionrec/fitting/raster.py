@@ -12,6 +12,11 @@ GRID = 256
 SAMPLES = 500
 FACING = 0.3
 """Pieces of outline can match only if the cosine between their normals is above this."""
+SHALLOW, DEEP, SLOT = 0.03, 0.15, 0.8
+"""Metres inside the model, and across, of the slots that other things cut into a mask."""
+
+_Cover = tuple[np.ndarray, float, float, float]
+"""A grid's covered cells, the pixel of its first cell, and its cells to a pixel."""
 
 
 def shared_edges(faces: Int[np.ndarray, "faces 3"]) -> Int[np.ndarray, "edges 4"]:
@@ -91,21 +96,36 @@ def _fill(points: np.ndarray, faces: np.ndarray, image: np.ndarray) -> np.ndarra
 
 
 @njit(cache=True, fastmath=True)
-def _outline(pixels: np.ndarray, faces: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The edges on the silhouette's border: their vertices, and columns like `sample_outline`'s."""
+def _cover(pixels: np.ndarray, faces: np.ndarray) -> tuple[_Cover, np.ndarray]:
+    """The silhouette on a grid that fits it, and which faces look at the camera."""
     left, top, right, bottom = pixels[0, 0], pixels[0, 1], pixels[0, 0], pixels[0, 1]
     for vertex in range(len(pixels)):
         left, right = min(left, pixels[vertex, 0]), max(right, pixels[vertex, 0])
         top, bottom = min(top, pixels[vertex, 1]), max(bottom, pixels[vertex, 1])
-    zoom = (GRID - 8) / max(right - left, bottom - top, 1e-3)
+    zoom = (GRID - 1) / max(right - left, bottom - top, 1e-3)
     cells, covered = np.empty(pixels.shape, np.float32), np.zeros((GRID, GRID), np.bool_)
     for vertex in range(len(pixels)):
         cells[vertex, 0], cells[vertex, 1] = (
-            (pixels[vertex, 0] - left) * zoom + 4,
-            (pixels[vertex, 1] - top) * zoom + 4,
+            (pixels[vertex, 0] - left) * zoom,
+            (pixels[vertex, 1] - top) * zoom,
         )
-    front = _fill(cells, faces, covered)
+    return (covered, left, top, zoom), _fill(cells, faces, covered)
+
+
+@njit(cache=True, fastmath=True)
+def _covers(cover: _Cover, x: float, y: float) -> bool:
+    covered, left, top, zoom = cover
+    column, row = (x - left) * zoom + 0.5, (y - top) * zoom + 0.5
+    return 0 <= column < GRID and 0 <= row < GRID and covered[int(row), int(column)]
+
+
+@njit(cache=True, fastmath=True)
+def _outline(
+    pixels: np.ndarray, edges: np.ndarray, front: np.ndarray, cover: _Cover
+) -> tuple[np.ndarray, np.ndarray]:
+    """The edges on the silhouette's border: their vertices, and columns like `sample_outline`'s rows."""
     ends, pieces, count = np.empty((len(edges), 2), np.int64), np.empty((len(edges), 5), np.float32), 0
+    beside = 0.8 / cover[3]
     for edge in range(len(edges)):
         if front[edges[edge, 2]] == front[edges[edge, 3]]:
             continue
@@ -113,18 +133,47 @@ def _outline(pixels: np.ndarray, faces: np.ndarray, edges: np.ndarray) -> tuple[
         dx, dy = pixels[b, 0] - pixels[a, 0], pixels[b, 1] - pixels[a, 1]
         length = np.sqrt(dx * dx + dy * dy) + 1e-6
         x, y, nx, ny = pixels[a, 0] + dx / 2, pixels[a, 1] + dy / 2, -dy / length, dx / length
-        column, row = int((x - left) * zoom + 4.5 + 0.8 * nx), int((y - top) * zoom + 4.5 + 0.8 * ny)
-        if 0 <= column < GRID and 0 <= row < GRID and not covered[row, column]:
+        if not _covers(cover, x + beside * nx, y + beside * ny):
             ends[count, 0], ends[count, 1] = a, b
-            for field, value in enumerate((x, y, nx, ny, length)):
-                pieces[count, field] = value
+            pieces[count, 0], pieces[count, 1], pieces[count, 2], pieces[count, 3] = x, y, nx, ny
+            pieces[count, 4] = length
             count += 1
     return ends[:count], pieces[:count]
 
 
 @njit(cache=True, fastmath=True)
-def _nearest(pieces: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each piece the nearest sample that faces the same way, and the reverse; -1 for none."""
+def _occluders(samples: np.ndarray, cover: _Cover, gaps: np.ndarray, metre: float) -> np.ndarray:
+    """Which of the mask's samples trace something in front of the animal, such as a saddle and a leg.
+
+    They are the stretches that run inside the model and somewhere cut a slot deep into it. Their shallow
+    ends would otherwise draw the model in, little by little.
+    """
+    hidden, first, slot = np.zeros(len(gaps), np.bool_), 0, False
+    for i in range(len(gaps) + 1):
+        apart = i < len(gaps) and samples[4, i] > 0 and gaps[i] > (SHALLOW * metre) ** 2
+        if apart and _covers(cover, samples[0, i], samples[1, i]):
+            slot = slot or (gaps[i] > (DEEP * metre) ** 2 and _faces_a_wall(samples, i, SLOT * metre))
+            continue
+        for j in range(first, i):
+            hidden[j] = slot
+        first, slot = i + 1, False
+    return hidden
+
+
+@njit(cache=True, fastmath=True)
+def _faces_a_wall(samples: np.ndarray, i: int, within: float) -> bool:
+    """Whether the mask starts again a short way out from this sample."""
+    for j in range(samples.shape[1]):
+        dx, dy = samples[0, j] - samples[0, i], samples[1, j] - samples[1, i]
+        out, aside = dx * samples[2, i] + dy * samples[3, i], dx * samples[3, i] - dy * samples[2, i]
+        if 0 < out < within and abs(aside) < samples[4, j]:
+            return True
+    return False
+
+
+@njit(cache=True, fastmath=True)
+def _nearest(pieces: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each piece the nearest sample that faces the same way (-1 for none); the reverse, and its squared gap."""
     count, far = samples.shape[1], np.float32(1e18)
     sample_of, piece_of = np.full(len(pieces), -1), np.full(count, -1, np.int32)
     least, gaps = np.full(count, far), np.empty(count, np.float32)
@@ -142,7 +191,7 @@ def _nearest(pieces: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.nd
         for i in range(count):
             if gaps[i] < best:
                 best, sample_of[piece] = gaps[i], i
-    return sample_of, piece_of
+    return sample_of, piece_of, least
 
 
 @njit(cache=True, fastmath=True)
@@ -150,25 +199,28 @@ def match_outlines(
     pixels: Float[np.ndarray, "frames vertices 2"],
     mesh: tuple[Int[np.ndarray, "faces 3"], Int[np.ndarray, "edges 4"]],
     samples: Float[np.ndarray, "frames 5 samples"],
-    reach: Float[np.ndarray, "frames 2"],
+    reach: Float[np.ndarray, "frames 3"],
     size: Size,
 ) -> Float[np.ndarray, "frames vertices 4"]:
     """How each vertex should move for the two outlines to meet, by distances in both directions.
 
     Returns weighted sums of the normal (x and y), of the distance along it, and the weight: pixels of
     outline, less what the Geman-McClure function discounts. Its scale is `reach`: first where the mask
-    sticks out, then where the model does, which may only mean that something hides the animal.
+    sticks out, then where the model does, which may only mean that something hides the animal. The
+    third column is the pixels in a metre.
     """
     pulls = np.zeros((len(pixels), pixels.shape[1], 4), np.float32)
     for frame in range(len(pixels)):
-        ends, pieces = _outline(pixels[frame], mesh[0], mesh[1])
+        cover, front = _cover(pixels[frame], mesh[0])
+        ends, pieces = _outline(pixels[frame], mesh[1], front, cover)
         mask = samples[frame]
-        sample_of, piece_of = _nearest(pieces, mask)
+        sample_of, piece_of, gaps = _nearest(pieces, mask)
+        hidden = _occluders(mask, cover, gaps, reach[frame, 2])
         for pair in range(len(pieces) + len(piece_of)):
             from_model = pair < len(pieces)
             piece = pair if from_model else piece_of[pair - len(pieces)]
             sample = sample_of[pair] if from_model else pair - len(pieces)
-            if piece < 0 or sample < 0:
+            if piece < 0 or sample < 0 or hidden[sample]:
                 continue
             x, y, nx, ny = pieces[piece, 0], pieces[piece, 1], pieces[piece, 2], pieces[piece, 3]
             if from_model and not (0 < x < size[0] - 1 and 0 < y < size[1] - 1):

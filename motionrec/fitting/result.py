@@ -1,7 +1,7 @@
 """What a fit found, and how well it agrees with what was observed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +35,10 @@ class ViewResult:
 
 @dataclass(frozen=True)
 class Result:
+    """`errors` is each frame's mean over markers and keypoints, in metres at the animal."""
+
     fit: Fit
+    errors: Float[np.ndarray, " frames"]
     marker_errors: Float[np.ndarray, "frames markers"]
     views: list[ViewResult]
     energies: dict[str, Float[np.ndarray, " frames"]]
@@ -43,15 +46,17 @@ class Result:
     notes: list[str]
 
     def metrics(self) -> dict[str, float]:
-        """Means over everything that was observed, outliers included."""
-        values = {"marker_error_mm": 1000 * self.marker_errors, "flagged_share": self.fit.flags > 0}
-        values["poor_share"] = self.fit.flags & Flag.POOR_FIT > 0
-        for view in self.views:
-            values[f"{view.camera.name}/reprojection_px"] = view.pixel_errors
-            values[f"{view.camera.name}/reprojection_percent"] = (
-                100 * view.pixel_errors / view.extent[:, None]
-            )
-            values[f"{view.camera.name}/iou"] = view.iou
+        """Means over everything that was observed, outliers included; over views, then for each."""
+        by_view = {
+            "reprojection_px": [view.pixel_errors for view in self.views],
+            "reprojection_percent": [100 * view.pixel_errors / view.extent[:, None] for view in self.views],
+            "iou": [view.iou for view in self.views],
+        }
+        values = {"error_mm": 1000 * self.errors, "marker_error_mm": 1000 * self.marker_errors}
+        values |= {"flagged_share": self.fit.flags > 0, "poor_share": self.fit.flags & Flag.POOR_FIT > 0}
+        for name, arrays in by_view.items():
+            values[name] = np.array(arrays)
+            values |= {f"{camera}/{name}": a for camera, a in zip(self.fit.camera_names, arrays, strict=True)}
         values |= {f"energy/{name}": energy for name, energy in self.energies.items()}
         return {name: float(np.nanmean(array)) for name, array in values.items() if np.isfinite(array).any()}
 
@@ -99,7 +104,21 @@ def summarise(energy: Energy, state: State, notes: Sequence[str]) -> Result:
         for index, sight in enumerate(scene.sights)
     ]
     energies = {name.removeprefix("energy/"): arrays[name] for name in arrays if name.startswith("energy/")}
-    return Result(fit, arrays["marker_errors"], views, energies, list(scene.unmatched), list(notes))
+    notes = [*notes, *_notes(fit, scene, settings.height)]
+    return Result(
+        fit, arrays["errors"], arrays["marker_errors"], views, energies, list(scene.unmatched), notes
+    )
+
+
+def _notes(fit: Fit, scene: Scene, height: float | None) -> Iterator[str]:
+    if fit.scale == "assumed":
+        yield "One camera cannot measure size, so the scale is assumed; give --height at the withers."
+    if fit.scale == "measured" and height:
+        yield "The height was not used, because the scale is measured."
+    if scene.unmatched:
+        yield f"Unmatched names, which were left out (see --names): {', '.join(scene.unmatched)}."
+    if (poor := (fit.flags & Flag.POOR_FIT > 0).mean()) > 0.5:
+        yield f"{poor:.0%} of the frames fitted badly. Check the names, the calibration and the timing."
 
 
 def _keypoint_names(scene: Scene) -> list[str]:
@@ -133,7 +152,10 @@ def _measure(energy: Energy, state: State) -> dict[str, np.ndarray]:
         if sight.masks:
             iou[:, index] = _iou(energy, skeleton, sight)
     costs = energy.costs(state, energy.terms(skeleton, Stage(1, 1)))
+    metres = np.hstack(distances)
+    counts = np.isfinite(metres).sum(1)
     return {
+        "errors": np.where(counts > 0, np.nansum(metres, 1) / counts.clip(1), np.nan),
         "joints": skeleton.joints.cpu().numpy(),
         "markers": markers,
         "landmarks": landmarks,
@@ -142,7 +164,7 @@ def _measure(energy: Energy, state: State) -> dict[str, np.ndarray]:
         "pixel_errors": errors,
         "extent": extent,
         "iou": iou,
-        "flags": _flags(scene, np.hstack(distances), iou),
+        "flags": _flags(scene, metres, iou),
     } | {f"energy/{name}": cost.cpu().numpy() for name, cost in costs.items()}
 
 

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
+from torch import Tensor
 
-from motionrec.body.model import BodyModel
+from motionrec.body.model import BodyModel, SurfacePoints
 from motionrec.body.names import match_names
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
@@ -88,6 +89,19 @@ class Sight:
 
 
 @dataclass(frozen=True)
+class Stance:
+    """How surely toes and heels are on the ground, at what height, and what that says of each angle."""
+
+    points: SurfacePoints
+    loads: Float[Tensor, "frames points"]
+    heights: Float[Tensor, "frames points"]
+    precisions: Float[Tensor, "frames angles"]
+
+    def select(self, frames: np.ndarray) -> "Stance":
+        return Stance(self.points, self.loads[frames], self.heights[frames], self.precisions[frames])
+
+
+@dataclass(frozen=True)
 class Scene:
     frames: int
     fps: float
@@ -95,12 +109,22 @@ class Scene:
     markers: Tracks | None
     sights: Sequence[Sight]
     unmatched: Sequence[str] = ()
+    stance: Stance | None = None
+    side_on: bool = False
+    """Whether a lone camera sees the animal from its side throughout."""
 
     def select(self, frames: np.ndarray) -> Self:
-        markers = self.markers and self.markers.select(frames)
         return replace(
-            self, frames=len(frames), markers=markers, sights=[s.select(frames) for s in self.sights]
+            self,
+            frames=len(frames),
+            markers=self.markers and self.markers.select(frames),
+            sights=[sight.select(frames) for sight in self.sights],
+            stance=self.stance and self.stance.select(frames),
         )
+
+    def every(self, step: int) -> np.ndarray:
+        """Every `step`-th frame, and the last."""
+        return np.unique(np.append(np.arange(0, self.frames, step), self.frames - 1))
 
     @property
     def tracks(self) -> list[Tracks]:

@@ -1,19 +1,43 @@
 """Following one animal through a video with SAM 2, inside a window that moves with it."""
 
+from dataclasses import dataclass, field
+
 import cv2
 import numpy as np
 
+from motionrec.body.names import match_names
 from motionrec.core.camera import Size
 from motionrec.core.points import Keypoints
 from motionrec.io.sam2 import Clicks, Tracker
 
-CONFIDENT = 0.8
-FEWEST_CLICKS = 4
+CONFIDENT = 0.7
+FEWEST_POINTS = 4
 SEARCHED_FRAMES = 60
 MARGIN = 0.15
 """The room around the animal, as a share of its length."""
 
 Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """One frame's confident keypoints and, if they tell, the corners of a patch of the ribcage."""
+
+    points: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    ribs: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, keypoints: Keypoints, frame: int) -> "Hints":
+        row = frame - keypoints.start
+        if not 0 <= row < len(keypoints):
+            return cls()
+        kept = np.flatnonzero(keypoints.confidence[row] >= CONFIDENT)
+        if len(kept) >= FEWEST_POINTS:
+            points = keypoints.positions[row, kept]
+            distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+            kept = kept[distances <= 3.5 * np.median(distances)]
+        places = np.array([place or "" for place in match_names(keypoints.names)])
+        return cls(keypoints.positions[row, kept], _ribs(keypoints.positions[row, kept], places[kept]))
 
 
 class Follower:
@@ -23,26 +47,34 @@ class Follower:
         self._tracker, self._last = Tracker(), np.zeros((0, 2))
 
     def from_mask(self, frame: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        window = _window(_corners(mask), frame)
-        self._tracker.step(frame[window], mask[window])
         self._last = _corners(mask)
+        window = _window(self._last, frame)
+        self._tracker.step(frame[window], mask[window])
         return mask
 
-    def from_points(self, frame: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Keypoints lie on the animal's edge and often miss its tail, so the box is wider than they are."""
-        low, high = points.min(0), points.max(0)
+    def from_points(self, frame: np.ndarray, hints: Hints) -> np.ndarray:
+        # Keypoints lie on the animal's edge and often miss its tail, so the box is wider than they are.
+        low, high = hints.points.min(0), hints.points.max(0)
         room = np.array([0.08, 0.04]) * (high - low).max()
         box = np.clip([low - room, high + room], 0, frame.shape[1::-1])
         window = _window(box, frame)
         origin = np.array([window[1].start, window[0].start])
         self._tracker = Tracker()
-        return self._step(frame, window, Clicks((box - origin).ravel(), _clicks(points) - origin))
+        mask = self._step(frame, window, Clicks((box - origin).ravel(), _clicks(hints.points) - origin))
+        if hints.ribs is None:
+            return mask
+        ribs = cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), hints.ribs.astype(np.int32), 1).view(bool)
+        if (mask & ribs).sum() >= 0.9 * ribs.sum():
+            return mask
+        # A saddle and a leg cut the horse in two. Shown them as part of it, the tracker keeps it whole.
+        self._tracker = Tracker()
+        return self.from_mask(frame, mask | ribs)
 
-    def follow(self, frame: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def follow(self, frame: np.ndarray, hints: Hints) -> np.ndarray:
         """Track on, and start afresh from the keypoints if the mask has lost them."""
-        mask = self._step(frame, _window(np.vstack([self._last, points]), frame), None)
-        if len(points) >= FEWEST_CLICKS and _share_covered(mask, points) < 0.7:
-            return self.from_points(frame, points)
+        mask = self._step(frame, _window(np.vstack([self._last, hints.points]), frame), None)
+        if len(hints.points) >= FEWEST_POINTS and _share_covered(mask, hints.points) < 0.6:
+            return self.from_points(frame, hints)
         return mask
 
     def _step(self, frame: np.ndarray, window: Window, clicks: Clicks | None) -> np.ndarray:
@@ -52,29 +84,31 @@ class Follower:
         return mask
 
 
-def confident_points(keypoints: Keypoints, frame: int) -> np.ndarray:
-    """A frame's confident keypoints, without those that lie far from all the others."""
-    row = frame - keypoints.start
-    if not 0 <= row < len(keypoints):
-        return np.zeros((0, 2))
-    points = keypoints.positions[row][keypoints.confidence[row] >= CONFIDENT]
-    if len(points) < FEWEST_CLICKS:
-        return points
-    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    return points[distances <= 3.5 * np.median(distances)]
-
-
 def best_start(keypoints: Keypoints, size: Size) -> int | None:
     """An early frame whose keypoints show much of the animal, well inside the picture."""
     counts = (keypoints.confidence >= CONFIDENT).sum(1)
-    frames = np.flatnonzero(counts >= FEWEST_CLICKS)[:SEARCHED_FRAMES] + keypoints.start
+    frames = np.flatnonzero(counts >= FEWEST_POINTS)[:SEARCHED_FRAMES] + keypoints.start
 
     def merit(frame: int) -> float:
-        points = confident_points(keypoints, frame)
-        room = min(points[:, 0].min(), size[0] - points[:, 0].max()) / (np.ptp(points[:, 0]) + 1)
-        return len(points) * (1 + min(room, MARGIN) / MARGIN)
+        hints = Hints.of(keypoints, frame)
+        across = hints.points[:, 0]
+        room = min(across.min(), size[0] - across.max()) / (np.ptp(across) + 1)
+        return (len(across) + 2 * (hints.ribs is not None)) * (1 + min(room, MARGIN) / MARGIN)
 
     return int(max(frames, key=merit)) if len(frames) else None
+
+
+def _ribs(points: np.ndarray, places: np.ndarray) -> np.ndarray | None:
+    """From the withers, and the line from the knees to the hocks, where the horse is seen from the side."""
+    groups = [points[np.char.endswith(places, part)] for part in ("withers", "carpus", "hock")]
+    if not all(map(len, groups)):
+        return None
+    withers, knees, hocks = (group.mean(0) for group in groups)
+    back, down = hocks - knees, knees - withers
+    down = down - back * (down @ back) / (back @ back + 1e-9)
+    if not 0.7 * np.hypot(*down) < np.hypot(*back) < 1.6 * np.hypot(*down):
+        return None
+    return withers + np.array([[-0.05, 0.08], [0.65, 0.12], [0.55, 0.55], [-0.05, 0.6]]) @ [back, down]
 
 
 def _clicks(points: np.ndarray) -> np.ndarray:

@@ -26,16 +26,18 @@ class Settings:
     """Move markers and keypoints on the skin to where this animal has them."""
     refine_shape: bool | None = None
     """Let skin and joints leave the shape space. By default, for the built-in horse only."""
+    plant_hooves: bool = True
+    """Straighten limbs that have only a hoof marker while they bear weight."""
     smoothing: float = 1.0
     """Scales the penalty on acceleration; 0 fits each frame alone."""
 
     marker_sigma: float = 0.005
     keypoint_sigma: float = 0.012
-    outline_sigma: float = 0.012
+    outline_sigma: float = 0.009
     min_confidence: float = 0.4
     silhouette_weight: float = 1.0
     pose_weight: float = 1.0
-    shape_weight: float = 4.0
+    shape_weight: float = 10.0
 
     adam_steps: int = 300
     silhouette_steps: int = 50

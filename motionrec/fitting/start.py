@@ -60,20 +60,17 @@ class Placements:
 def start(individual: Individual, scene: Scene, shape: Tensor) -> State:
     standing = Standing.of(individual, shape)
     for step in (max(round(scene.fps / RATE), 1), 1):
-        frames = np.unique(np.append(np.arange(0, scene.frames, step), scene.frames - 1))
+        frames = scene.every(step)
         placed = place(standing, scene.select(frames))
         if (known := np.isfinite(placed.misfit)).any():
             break
     else:
         remedy = "A fit needs three markers, three confident keypoints or a mask on some frame."
         raise InputError("no frame shows enough of the animal", remedy=remedy)
-    turns = Rotation.from_matrix(placed.rotations[known]).as_quat()
-    turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(1) < 0, -1, 1))[:, None]
-    columns = np.hstack([turns, placed.positions[known] - standing.root]).T
-    filled = np.stack([np.interp(np.arange(scene.frames), frames[known], column) for column in columns], 1)
-    root = shape.new_tensor(Rotation.from_quat(filled[:, :4]).as_rotvec())
-    poses = torch.cat([root, individual.model.prior.mean.expand(scene.frames, -1)], 1)
-    return State(shape, poses, shape.new_tensor(filled[:, 4:]))
+    root = shape.new_tensor(Rotation.from_matrix(placed.rotations[known]).as_rotvec())
+    poses = torch.cat([root, individual.model.prior.mean.expand(len(root), -1)], 1)
+    state = State(shape, poses, shape.new_tensor(placed.positions[known] - standing.root))
+    return state.interpolated(frames[known], scene.frames)
 
 
 def place(standing: Standing, scene: Scene) -> Placements:
@@ -100,7 +97,9 @@ def with_sides(scene: Scene, state: State) -> Scene:
             weights[:, tracks.side_pairs + 1] *= ~sees_left
             tracks = replace(tracks, weights=weights)
         sights.append(replace(sight, tracks=tracks))
-    return replace(scene, sights=sights)
+    camera = scene.lone_camera
+    side_on = camera is not None and np.quantile(np.abs(left @ camera.rotation[2]), 0.25) > 0.8
+    return replace(scene, sights=sights, side_on=bool(side_on))
 
 
 def _from_markers(standing: Standing, markers: Tracks) -> Placements:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import roma
 import torch
 from jaxtyping import Float
@@ -39,6 +40,14 @@ class State:
         root = roma.rotvec_to_unitquat(self.poses[:, :3])
         turns = roma.unitquat_to_rotvec(roma.quat_product(root[1:], roma.quat_conjugation(root[:-1])))
         return torch.cat([self.trans.diff(dim=0), turns, self.poses[:, 3:].diff(dim=0)], 1)
+
+    def interpolated(self, known: np.ndarray, frames: int) -> Self:
+        """All `frames`, from these, whose rising frame numbers are `known`."""
+        if len(self) == 1:
+            return self[torch.zeros(frames, dtype=torch.long)]
+        position = torch.from_numpy(np.interp(np.arange(frames), known, np.arange(len(known))))
+        before = position.long().clamp(max=len(known) - 2)
+        return self[before].moved(self.velocities()[before] * (position - before)[:, None].to(self.poses))
 
 
 def joined(states: Sequence[State]) -> State:

@@ -58,6 +58,15 @@ class MarkerTerm(Term):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HeightTerm(MarkerTerm):
+    def residuals(self, world: Tensor) -> Tensor:
+        return super().residuals(world)[..., 2:]
+
+    def directions(self, world: Tensor) -> Tensor:
+        return super().directions(world)[..., 2:, :]
+
+
+@dataclass(frozen=True, kw_only=True)
 class KeypointTerm(Term):
     camera: Camera
     sigma: Float[Tensor, " frames"]  # in pixels

@@ -37,7 +37,7 @@ def settle_cameras(scene: Scene, standing: Standing) -> tuple[Scene, list[str]]:
     unit, turn = options[best]
     notes = [f"The calibration's lengths were taken to be in {unit}."] * (unit != "m")
     if not np.allclose(turn, np.eye(3)):
-        notes.append("The calibration's axes were turned to put z up; cameras.toml has the cameras as used.")
+        notes.append("The calibration's axes were turned to put z up; see fit_cameras.toml.")
     return _moved(scene, UNITS[unit], turn), notes
 
 

@@ -51,7 +51,9 @@ def array_names(path: Path) -> set[str]:
         return set()
 
 
-def read_arrays(path: Path, names: Collection[str], kind: str, objects: bool = False) -> dict[str, np.ndarray]:
+def read_arrays(
+    path: Path, names: Collection[str], kind: str, objects: bool = False
+) -> dict[str, np.ndarray]:
     """The named arrays of a file that should be a `kind`. `objects` admits pickles, by the allow-list."""
     if not path.is_file():
         raise InputError("no such file", file=path, remedy="Check the path.")

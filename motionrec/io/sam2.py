@@ -11,6 +11,7 @@ import torch
 from jaxtyping import Bool, Float, UInt8
 
 from motionrec.core.errors import InputError
+from motionrec.core.precision import has_bf16
 
 CHECKPOINT = "facebook/sam2.1-hiera-tiny"
 SIDE = 512
@@ -111,10 +112,8 @@ def _load(kind: str, side: int) -> Any:
     except OSError:
         remedy = f"Download {CHECKPOINT} from huggingface.co and set MOTIONREC_SAM2 to its folder."
         raise InputError("SAM 2's weights cannot be loaded", file=source, remedy=remedy) from None
-    cuda = torch.cuda.is_available()
-    native = torch.cuda.is_bf16_supported(False) if cuda else torch.cpu._is_avx512_bf16_supported()
-    model.to("cuda" if cuda else "cpu", torch.bfloat16 if native else torch.float32)
-    return model.eval()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32).eval()
 
 
 def _side(model: Any) -> int:

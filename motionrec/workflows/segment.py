@@ -12,7 +12,7 @@ import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.points import Keypoints
-from motionrec.fitting.segmenting import Follower, best_start, confident_points
+from motionrec.fitting.segmenting import Follower, Hints, best_start
 from motionrec.io.files import write_json
 from motionrec.io.masks import annotated_frames, read_mask, write_mask
 from motionrec.io.points import read_keypoints
@@ -28,8 +28,8 @@ class _Prompts:
     keypoints: Keypoints | None
     start: int
 
-    def points(self, frame: int) -> np.ndarray:
-        return confident_points(self.keypoints, frame) if self.keypoints else np.zeros((0, 2))
+    def hints(self, frame: int) -> Hints:
+        return Hints.of(self.keypoints, frame) if self.keypoints else Hints()
 
 
 def segment(
@@ -80,9 +80,9 @@ def _track(
         if index in prompts.masks:
             yield index, follower.from_mask(frame, read_mask(prompts.masks[index]))
         elif index == prompts.start:
-            yield index, follower.from_points(frame, prompts.points(index))
+            yield index, follower.from_points(frame, prompts.hints(index))
         else:
-            yield index, follower.follow(frame, prompts.points(index))
+            yield index, follower.follow(frame, prompts.hints(index))
 
 
 def _reversed(frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

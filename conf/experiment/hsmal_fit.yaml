@@ -1,0 +1,42 @@
+# @package _global_
+name: hsmal_fit
+workflow: motionrec.workflows.hsmal_fit.hsmal_fit
+main_metric: test/error_mm
+goal: minimize
+
+model: null # an hSMAL, SMAL or learned model; null is the built-in horse
+prior: null
+vertices: false
+silhouette: outline # or pytorch3d
+solver: null # lm or adam; null follows the silhouette
+
+data:
+  trials: null # names of recordings; null fits all
+  inputs: [markers, keypoints, masks]
+  names: null # these six are the options of `motionrec fit`
+  fps: null
+  focal: null
+  unit: null
+  up: null
+  individual: null
+  sample_frames: null # 180, or 2 with pytorch3d
+
+fit: # motionrec/fitting/settings.py describes these
+  height: null
+  shape_frames: 20
+  max_betas: 50
+  refine_points: true
+  refine_shape: null
+  plant_hooves: true
+  smoothing: 1.0
+  marker_sigma: 0.005
+  keypoint_sigma: 0.012
+  outline_sigma: 0.009
+  min_confidence: 0.4
+  silhouette_weight: 1.0
+  pose_weight: 1.0
+  shape_weight: 10.0
+  adam_steps: 300
+  silhouette_steps: 50
+  raster_size: 256
+  faces_per_pixel: 4

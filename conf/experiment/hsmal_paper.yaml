@@ -1,0 +1,16 @@
+# @package _global_
+# The paper's fit: frame by frame, first order, through a soft rasteriser, within the shape space.
+defaults:
+  - hsmal_fit
+  - _self_
+
+name: hsmal_paper
+silhouette: pytorch3d
+solver: adam
+fit:
+  refine_points: false
+  refine_shape: false
+  plant_hooves: false
+  smoothing: 0.0
+  marker_sigma: 0.015 # markers stay where they were assigned, so their errors are larger
+  shape_weight: 1.0 # each frame finds its own shape

@@ -1,0 +1,109 @@
+"""The report of a fit: its errors by point, by view and over time, and the frames to look at."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from motionrec.core.fit import Flag
+from motionrec.fitting.result import Result
+from motionrec.report.page import image_uri, write_page
+
+MOST_STRETCHES, MOST_PLOTTED = 40, 600
+_REASONS = {
+    Flag.POOR_FIT: "Fitted badly",
+    Flag.NO_POINTS: "Fewer than three points",
+    Flag.EMPTY_MASK: "Empty mask",
+    Flag.OUTLIERS: "Stray points, which were ignored",
+}
+
+
+@dataclass
+class Pictures:
+    """One camera's stills by frame, and the name of its overlay video."""
+
+    title: str
+    stills: Mapping[int, np.ndarray]
+    video: str | None = None
+
+
+@dataclass
+class _Curve:
+    title: str
+    points: str
+    low: float
+    high: float
+
+
+def frames_to_show(result: Result) -> list[int]:
+    """Three through the recording, and the three with the most energy."""
+    energy = np.sum(list(result.energies.values()), 0)
+    worst = [
+        int(part[energy[part].argmax()]) for part in np.array_split(np.arange(len(energy)), 3) if len(part)
+    ]
+    return sorted({*(np.array([0.1, 0.47, 0.8]) * len(energy)).astype(int).tolist(), *worst})
+
+
+def write_fit_report(
+    path: Path, result: Result, pictures: Sequence[Pictures], generated: bool = False
+) -> None:
+    fit = result.fit
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Means of points never seen.
+        tables = {"Markers (mm)": _point_rows(fit.marker_names, 1000 * result.marker_errors)}
+        series = {"Marker error (mm)": 1000 * np.nanmean(result.marker_errors, 1)}
+        for view in result.views:
+            name = view.camera.name
+            tables[f"Keypoints, {name} (px)"] = _point_rows(fit.keypoint_names, view.pixel_errors)
+            series |= {
+                f"Keypoint error, {name} (px)": np.nanmean(view.pixel_errors, 1),
+                f"IoU, {name}": view.iou,
+            }
+    write_page(
+        path,
+        "fit.html",
+        title="Horse fit",
+        generated=generated,
+        fit=fit,
+        notes=result.notes,
+        metrics=result.metrics(),
+        cameras=fit.camera_names,
+        pictures=[(p, {frame: image_uri(image) for frame, image in p.stills.items()}) for p in pictures],
+        curves=[_curve(title, values) for title, values in series.items() if np.isfinite(values).any()],
+        tables={title: rows for title, rows in tables.items() if rows},
+        flagged=[(reason, *_stretches(fit.flags & flag > 0)) for flag, reason in _REASONS.items()],
+    )
+
+
+def write_fits_index(path: Path, metrics: Mapping[str, Mapping[str, float]], generated: bool) -> None:
+    """A table of several fits, each in the folder of its name."""
+    write_page(path, "fits.html", title="Horse fits", generated=generated, trials=metrics)
+
+
+def _point_rows(names: Sequence[str], errors: np.ndarray) -> list[tuple[str, float, float, float]]:
+    return [
+        (name, np.nanmean(column), np.nanpercentile(column, 95), 100 * np.isfinite(column).mean())
+        for name, column in zip(names, errors.T, strict=True)
+        if np.isfinite(column).any()
+    ]
+
+
+def _curve(title: str, values: np.ndarray) -> _Curve:
+    frames = np.flatnonzero(np.isfinite(values))
+    frames = frames[:: -(-len(frames) // MOST_PLOTTED)]
+    low, high = (
+        (min(values[frames].min(), 0.8), 1.0)
+        if title.startswith("IoU")
+        else (0.0, values[frames].max() + 1e-6)
+    )
+    x, y = 600 * frames / max(len(values) - 1, 1), 100 * (high - values[frames]) / (high - low)
+    return _Curve(title, " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True)), low, high)
+
+
+def _stretches(flagged: np.ndarray) -> tuple[int, str]:
+    edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
+    texts = [
+        f"{first}" if end == first + 1 else f"{first} to {end - 1}" for first, end in edges[:MOST_STRETCHES]
+    ]
+    return int(flagged.sum()), ", ".join(texts) + (", and more" if len(edges) > MOST_STRETCHES else "")

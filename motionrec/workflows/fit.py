@@ -1,0 +1,163 @@
+"""`motionrec fit`: the horse model fitted to markers, keypoints and silhouettes."""
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from motionrec.body.export import export_gltf
+from motionrec.body.load import load_model
+from motionrec.body.model import BodyModel, Motion
+from motionrec.core.errors import InputError
+from motionrec.fitting.fit import Fitter
+from motionrec.fitting.individual import fitted_model
+from motionrec.fitting.inputs import Loaded, load
+from motionrec.fitting.result import Result
+from motionrec.fitting.settings import Settings
+from motionrec.fitting.state import State
+from motionrec.io.arrays import Streamed, read_arrays, write_arrays
+from motionrec.io.calibration import write_calibration
+from motionrec.io.files import write_json
+from motionrec.io.fits import write_fit
+from motionrec.io.trials import Trial
+from motionrec.report.fit import Pictures, frames_to_show, write_fit_report
+from motionrec.report.fit_overlay import Overlay, meshes, side_pictures
+from motionrec.workflows.resuming import fingerprint, progress
+
+Paths = PathLike[str] | str | Sequence[PathLike[str] | str] | None
+PARTIAL = ".fit-in-progress"
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to fit, and what to write."""
+
+    settings: Settings = field(default_factory=Settings)
+    model: Path | None = None
+    prior: Path | None = None
+    vertices: bool = False
+    report: bool = True
+    generated: bool = False
+
+
+@dataclass
+class Outcome:
+    """`model` has this animal's offsets."""
+
+    result: Result
+    model: BodyModel
+    pictures: list[Pictures]
+
+
+def fit(
+    *,
+    out: Path | str,
+    markers: Path | str | None = None,
+    calibration: Paths = None,
+    video: Paths = None,
+    keypoints: Paths = None,
+    masks: Paths = None,
+    **options: Any,
+) -> Result:
+    """Fit one recording, and write `fit.npz`, `fit.glb`, `fit.json`, overlays and a report into `out`.
+
+    `video`, `keypoints` and `masks` take a path for each camera. The other `options` are the fields of
+    `Trial` (`names`, `fps`, `focal`, ...), `Job` (`model`, `prior`, `vertices`, `report`) and `Settings`
+    (`height`, `smoothing`, `silhouette`, ...).
+    """
+    options = {name: value for name, value in options.items() if value is not None}
+    options |= {name: Path(options[name]) for name in ("names", "model", "prior") if name in options}
+    reading, writing, fitting = (
+        {part.name: options.pop(part.name) for part in fields(kind) if part.name in options}
+        for kind in (Trial, Job, Settings)
+    )
+    if options:
+        raise InputError(f"unknown option {', '.join(options)}", remedy="See docs/fitting.md.")
+    cameras = map(_paths, (calibration, video, keypoints, masks))
+    trial = Trial(Path(markers) if markers else None, *cameras, **reading)  # type: ignore[misc]
+    return fit_trial(trial, Job(**{"settings": Settings(**fitting), **writing}), Path(out)).result
+
+
+def fit_trial(trial: Trial, job: Job, out: Path) -> Outcome:
+    loaded, settings = load(trial), job.settings
+    if settings.refine_shape is None:
+        settings = replace(settings, refine_shape=job.model is None)
+    model = load_model(job.model, job.prior)
+    fitter = Fitter(loaded.recording, model, settings)
+    out.mkdir(parents=True, exist_ok=True)
+    inputs = fingerprint([*trial.files, job.model, job.prior], trial, settings)
+    result = fitter.result(_fit_windows(fitter, out / PARTIAL / inputs))
+    result = replace(result, notes=[*loaded.notes, *result.notes])
+    outcome = Outcome(result, fitted_model(model, result.fit), [])
+    _write_data(out, outcome, job, trial)
+    shutil.rmtree(out / PARTIAL, ignore_errors=True)
+    if job.report:
+        outcome.pictures = _draw(out, outcome, loaded, settings)
+        write_fit_report(out / "report.html", result, outcome.pictures, job.generated)
+    return outcome
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | PathLike) else given or [])]
+
+
+def _fit_windows(fitter: Fitter, kept: Path) -> list[State]:
+    """Each finished step is kept on disk, so that a killed fit resumes."""
+
+    def once(
+        name: str, keys: list[str], compute: Callable[..., Sequence[torch.Tensor]], *given: Any
+    ) -> list[Any]:
+        path = kept / f"{name}.npz"
+        with suppress(InputError):
+            return [fitter.start.poses.new_tensor(array) for array in read_arrays(path, keys, "").values()]
+        tensors = list(compute(*given))
+        write_arrays(path, {key: tensor.cpu().numpy() for key, tensor in zip(keys, tensors, strict=True)})
+        return tensors
+
+    def motion(window: range) -> tuple[torch.Tensor, torch.Tensor]:
+        state = fitter.fit_window(window, shape)
+        return state.poses, state.trans
+
+    states = []
+    with progress("Fitting", fitter.scene.frames) as advance:
+        (shape,) = once("shape", ["shape"], lambda: [fitter.fit_shape()])
+        for window in fitter.windows():
+            states.append(State(shape, *once(str(window.start), ["poses", "trans"], motion, window)))
+            advance(len(window))
+    return states
+
+
+def _write_data(out: Path, outcome: Outcome, job: Job, trial: Trial) -> None:
+    result, model, fit = outcome.result, outcome.model, outcome.result.fit
+    mesh = {
+        "vertices": Streamed((fit.frames, len(model.template), 3), meshes(model, fit)),
+        "faces": model.faces.cpu().numpy().astype(np.int32),
+    }
+    write_fit(out / "fit.npz", fit, **mesh if job.vertices else {})
+    export_gltf(out / "fit.glb", model, Motion(fit.betas, fit.poses, fit.trans, fit.fps))
+    summary = {"frames": fit.frames, "fps": fit.fps, "scale": fit.scale, "unmatched": result.unmatched}
+    write_json(out / "fit.json", summary | {"warnings": result.notes, "metrics": result.metrics()})
+    cameras = out / "fit_cameras.toml"
+    if result.views and cameras.resolve() not in [path.resolve() for path in trial.calibration]:
+        write_calibration(cameras, [view.camera for view in result.views])
+
+
+def _draw(out: Path, outcome: Outcome, loaded: Loaded, settings: Settings) -> list[Pictures]:
+    result, frames, pictures = outcome.result, frames_to_show(outcome.result), []
+    if not result.views:
+        return [Pictures("The fit", side_pictures(outcome.model, result.fit, frames))]
+    with progress("Drawing", len(result.views)) as advance:
+        for view, fitted, video in zip(loaded.recording.views, result.views, loaded.videos, strict=True):
+            name = "overlay_" + re.sub(r"[^\w-]+", "_", fitted.camera.name) + ".mp4"
+            overlay = Overlay(view, fitted.camera, video, settings.min_confidence)
+            stills = overlay.write(out / name, outcome.model, result.fit, frames)
+            pictures.append(Pictures(f"Camera {fitted.camera.name}", stills, name))
+            advance(1)
+    return pictures
