@@ -32,7 +32,7 @@ def gait(
         for warning in result["warnings"]:
             if warning not in result["summary"]:
                 typer.echo(f"warning: {warning}")
-        if "prediction" in result:
+        if result.get("prediction"):
             typer.echo(
                 f"Classifier: {result['prediction']} ({result['probabilities'][result['prediction']]:.0%})"
             )

@@ -84,7 +84,7 @@ def analyse(points: Points, *, height: float | None = None, scale_known: bool = 
     parts = {part: measure_part(track, strides, part, scales) for part in track.parts if strides}
     analysis = Analysis(gait, strides, points.fps, parts, has_scale=measured or height is not None)
     swaps, obstacles = _swaps(track, strides, gait), _obstacles(analysis)
-    if swaps and (track.side_view or any(len(stride.swapped) == 2 for stride in strides)):
+    if swaps and (track.side_view or any(len(stride.bout.swapped) == 2 for stride in strides)):
         obstacles.append("No limb is named while left and right are in doubt.")
     finding = no_limb(" ".join(obstacles)) if obstacles else evidence.weigh(_pattern(analysis))
     warnings = [*swaps, *_obstacles(analysis), *_cautions(analysis, track, len(found))]
@@ -100,7 +100,7 @@ def _metres_per_unit(track: Track, strides: list[Stride], height: float) -> np.n
     if "withers" not in track.parts or not hooves:
         remedy = "Track them too, or leave the height out."
         raise InputError("a scale from the height needs the withers and a fore hoof", remedy=remedy)
-    heights = track.in_body_frame([*track.parts["withers"], *hooves])[..., 2]
+    heights = track.in_body_frame(track.positions[:, [*track.parts["withers"], *hooves]])[..., 2]
     spans = []
     for stride in strides:
         during = heights[int(stride.start) : int(stride.end) + 1]
@@ -124,22 +124,20 @@ def _swaps(track: Track, strides: list[Stride], gait: str) -> list[str]:
                 "The left and right labels of the fore or the hind hooves look swapped: as labelled, "
                 f"the footfalls are those of a {gait}. Unless that is its gait, correct the labels."
             ]
-        if 2 * sum(bool(stride.swapped) for stride in strides) > len(strides):
+        if 2 * sum(bool(stride.bout.swapped) for stride in strides) > len(strides):
             return [
                 "Left and right look swapped: the hooves labelled as nearer the camera stand higher in the "
                 "picture. If they are swapped, every sign here is reversed. Check them against the video."
             ]
         return []
-    counts = Counter(pair for stride in strides for pair in stride.swapped)
+    counts = Counter(pair for stride in strides for pair in stride.bout.swapped)
     warnings = [
-        f"The {pair} hooves' labels are swapped in {count} of {len(strides)} strides: the one called left runs "
-        "on the right. Sides were taken from where the hooves are."
+        f"The {pair} hooves' labels are swapped in {count} of {len(strides)} strides: the one called left "
+        "runs on the right. Sides were taken from where the hooves are."
         for pair, count in counts.items()
     ]
-    if any(len(stride.swapped) == 2 for stride in strides):
-        warnings.append(
-            "A file with left-handed axes looks swapped too, and then every sign here is reversed."
-        )
+    if any(len(stride.bout.swapped) == 2 for stride in strides):
+        warnings.append("Left-handed axes look swapped too, and would reverse every sign here.")
     return warnings
 
 

@@ -15,7 +15,6 @@ from motionrec.gait.strides import STEP, Stride
 from motionrec.gait.track import Track
 
 _HARMONICS = 5.5  # of the stride; above them is noise
-_REACH = round(0.4 * STEP)  # how far from its usual place an extreme is sought
 _UNRULY = 4  # times a stride's usual departure from the median stride, as in a toss of the head
 
 
@@ -73,12 +72,9 @@ def measure_part(track: Track, strides: Sequence[Stride], part: str, scales: np.
     gait = strides[0].gait
     diagonal = (part == "pelvis") != lead_is_hind and gait != "pace"
     sign = np.where(right_first != diagonal, 1, -1) * (1 if gait in ("trot", "pace") else np.nan)
-    low = STEP + _first_low_point(curves[kept])
-    lows = [-_peak(-heights, low + step * STEP) for step in (0, 1)]
-    peaks = [_peak(heights, low - STEP // 2 + step * STEP) for step in (0, 1)]
-    return PartMotion(
-        curves, sign * (lows[0] - lows[1]), sign * (peaks[0] - peaks[1]), np.ptp(curves, axis=1)
-    )
+    first_low = STEP + _first_low_point(curves[kept])
+    peak, low, next_peak, next_low = signals.sample(heights.T, first_low + STEP / 2 * np.arange(-1, 3))
+    return PartMotion(curves, sign * (low - next_low), sign * (peak - next_peak), np.ptp(curves, axis=1))
 
 
 def _around_strides(height: np.ndarray, known: np.ndarray, strides: Sequence[Stride]) -> np.ndarray:
@@ -107,18 +103,14 @@ def _orderly(curves: np.ndarray) -> np.ndarray:
     return whole & (departure <= max(_UNRULY * np.median(departure[whole]), 0.15 * np.ptp(usual)))
 
 
-def _first_low_point(curves: np.ndarray) -> int:
-    """Where in a stride's first step the twice-a-stride motion is lowest."""
+def _first_low_point(curves: np.ndarray) -> float:
+    """Where in a stride's first step the twice-a-stride motion is lowest.
+
+    Reading every stride there, and not at its own extremes, is unbiased by noise and still works
+    when severe lameness flattens one low point away.
+    """
     second_harmonic = np.sum(curves * np.exp(2j * np.pi * np.arange(2 * STEP) / STEP))
-    return round(np.angle(-second_harmonic) / (2 * np.pi) % 1 * STEP)
-
-
-def _peak(heights: np.ndarray, near: int) -> np.ndarray:
-    """Each row's peak about sample `near`, or its value there if severe lameness has flattened the peak."""
-    window = heights[:, near - _REACH : near + _REACH + 1]
-    best = np.nan_to_num(window, nan=-np.inf).argmax(1)
-    best[(best == 0) | (best == 2 * _REACH)] = _REACH
-    return window[np.arange(len(window)), best]
+    return float(np.angle(-second_harmonic) / (2 * np.pi) % 1 * STEP)
 
 
 def _student_95(freedom: int) -> float:

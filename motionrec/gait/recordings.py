@@ -9,6 +9,7 @@ from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
 from motionrec.core.fit import Fit, Flag
 from motionrec.core.points import Markers, Points
+from motionrec.gait.track import Track, track_of
 from motionrec.io.fits import is_fit, read_fit
 from motionrec.io.points import read_points
 
@@ -30,8 +31,31 @@ class Recording:
     fit: Fit | None = None
 
     @property
+    def name(self) -> str:
+        """Every fit's file has the same name, so its folder's is added."""
+        return f"{self.path.parent.name}/fit.npz" if self.path.name == "fit.npz" else self.path.name
+
+    @property
+    def track(self) -> Track:
+        return track_of(self.points)
+
+    @property
     def scale_known(self) -> bool:
         return self.fit is None or self.fit.scale != "assumed"
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        """The points that were measured or, in a fit, that stand for those that were."""
+        if self.fit is None:
+            return self.points.names
+        seen = {*match_names(self.fit.keypoint_names), *match_names(self.fit.keypoint_names, "right")}
+        return tuple(self.fit.marker_names or [name for name in self.fit.landmark_names if name in seen])
+
+    def fitted(self, wanted: str) -> Fit:
+        if self.fit is None:
+            remedy = "Run `motionrec fit` on it and give the fit.npz, or use data.input=markers."
+            raise InputError(f"the input {wanted!r} needs a fit", file=self.path, remedy=remedy)
+        return self.fit
 
 
 def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:

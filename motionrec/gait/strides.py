@@ -4,7 +4,7 @@ A limb moves backwards under the body while it bears weight, over ground and on 
 and passes its partner at mid-stance. Nothing here favours a side, so mirroring gives the same strides.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,8 +25,10 @@ class Bout:
     """A run of regular steps. Phase counts steps from the first mid-stance of the leading pair of limbs."""
 
     mid_stances: np.ndarray  # in frames
-    right_first: bool  # as labelled
+    right_first: bool
     last_frame: int
+    swapped: tuple[str, ...] = ()  # of "fore" and "hind": the pairs whose labels are on the wrong side
+    limb_order: tuple[int, ...] = (0, 1, 2, 3)  # the labelled limb that each true one is
 
     def frames_at(self, phase: np.ndarray) -> np.ndarray:
         times = self.mid_stances
@@ -52,7 +54,6 @@ class Stride:
     gait: str
     mid_stance: np.ndarray  # for each limb, as a share of the stride after its start
     duty: np.ndarray  # the share of the stride that each limb spends in stance
-    swapped: tuple[str, ...]  # of "fore" and "hind": the pairs whose labels are on the wrong side
 
 
 def find_bouts(track: Track) -> list[Bout]:
@@ -72,7 +73,8 @@ def find_bouts(track: Track) -> list[Bout]:
     regular = (np.abs(steps / usual - 1) < _STEP_TOLERANCE) & (np.diff(unseen) < steps / 2)
     regular &= steps < 2 * track.period
     edges = np.flatnonzero(np.diff(regular, prepend=False, append=False)).reshape(-1, 2)
-    return [Bout(_evened(times[a : b + 1]), bool(falling[a]), len(swing) - 1) for a, b in edges]
+    bouts = [Bout(_evened(times[a : b + 1]), bool(falling[a]), len(swing) - 1) for a, b in edges]
+    return [_with_true_sides(bout, track, lead.start) for bout in bouts]
 
 
 def find_strides(track: Track) -> list[Stride]:
@@ -86,7 +88,10 @@ def _swings(track: Track) -> tuple[np.ndarray, np.ndarray]:
     swing, known = np.zeros((len(track.known), 4)), np.zeros((len(track.known), 4), bool)
     for limb, point in enumerate(track.limbs):
         if point is not None:
-            ahead, known[:, limb] = track.in_body_frame([point])[:, 0, 0], track.known[:, point]
+            ahead, known[:, limb] = (
+                track.in_body_frame(track.positions[:, [point]])[:, 0, 0],
+                track.known[:, point],
+            )
             swing[:, limb] = ahead - np.quantile(ahead[known[:, limb]], [0.1, 0.9]).mean()
     return swing, known
 
@@ -129,24 +134,30 @@ def _strides_of(bout: Bout, track: Track, swing: np.ndarray, known: np.ndarray) 
     speed = -np.gradient(curves, axis=1)
     in_stance = speed > _STANCE_SPEED * np.quantile(speed, 0.8, axis=1, keepdims=True)
     duty = np.where(tracked, in_stance.mean(1), np.nan)
-    swapped = _swapped_pairs(track, frames.round().astype(int).ravel())
-    order = np.arange(4) ^ np.repeat(
-        [pair in swapped and not track.side_view for pair in ("fore", "hind")], 2
-    )
-    lead_swapped = bool(order[0 if known[:, :2].any() else 2] % 2)
+    order = list(bout.limb_order)
     return [
         Stride(
             bout,
             int(step),
             *map(float, bout.frames_at(np.array([step - 0.5, step + 1.5]))),
-            right_first=bout.right_first ^ bool(step % 2) ^ lead_swapped,
+            right_first=bout.right_first ^ bool(step % 2),
             gait=_gait(mid_stance[index, order], duty[index]),
             mid_stance=mid_stance[index, order],
             duty=duty[index, order],
-            swapped=swapped,
         )
         for index, step in enumerate(steps)
     ]
+
+
+def _with_true_sides(bout: Bout, track: Track, lead: int) -> Bout:
+    """Markers show where each hoof is, so their swaps are undone. A side view only raises the doubt."""
+    frames = np.arange(max(0, round(bout.mid_stances[0])), min(round(bout.mid_stances[-1]), bout.last_frame))
+    swapped = _swapped_pairs(track, frames)
+    undone = np.repeat([pair in swapped and not track.side_view for pair in ("fore", "hind")], 2)
+    order = tuple((np.arange(4) ^ undone).tolist())
+    return replace(
+        bout, right_first=bout.right_first != bool(undone[lead]), swapped=swapped, limb_order=order
+    )
 
 
 def _swapped_pairs(track: Track, frames: np.ndarray) -> tuple[str, ...]:
@@ -156,7 +167,7 @@ def _swapped_pairs(track: Track, frames: np.ndarray) -> tuple[str, ...]:
         if left is None or right is None:
             continue
         both = frames[track.known[frames, left] & track.known[frames, right]]
-        if len(both) < 2 * STEP * 0.6:
+        if len(both) < 0.7 * track.period:
             continue
         pair, forward = track.positions[both][:, [left, right]], track.forward[both]
         if track.side_view:

@@ -44,9 +44,9 @@ class Track:
     period: float  # a usual stride, in frames
     side_view: bool
 
-    def in_body_frame(self, points: Sequence[int] | slice = slice(None)) -> np.ndarray:
-        """Positions about the centre, with x forward and y left."""
-        x, y, z = np.moveaxis(self.positions[:, points] - self.centre[:, None], -1, 0)
+    def in_body_frame(self, positions: np.ndarray) -> np.ndarray:
+        """Frames x points x 3, about the centre, with x forward and y left."""
+        x, y, z = np.moveaxis(positions - self.centre[:, None], -1, 0)
         cos, sin = self.forward[:, :1], self.forward[:, 1:2]
         return np.stack([cos * x + sin * y, cos * y - sin * x, z], -1)
 

@@ -82,7 +82,7 @@ def to_animals(data: PointColumns, unit: str | None = None, up: str | None = Non
         positions[missing] = np.nan
         if axes == "xyz":
             positions *= _metres_per_unit(positions, unit_named(unit) if unit else data.unit, notes)
-            positions = _turned_upright(positions, up.lower() if up else _up_axis(positions, names, notes))
+            positions = turned_upright(positions, up.lower() if up else _up_axis(positions, names, notes))
             animals.append(Markers(positions, names, fps, individual, tuple(notes)))
             continue
         scores = values[:, [point.get(CONFIDENCE, 0) for point in points.values()]]
@@ -184,7 +184,7 @@ def _up_axis(positions: np.ndarray, names: tuple[str, ...], notes: list[str]) ->
     return axis
 
 
-def _turned_upright(positions: np.ndarray, up: str) -> np.ndarray:
+def turned_upright(positions: np.ndarray, up: str) -> np.ndarray:
     """A rotation, never a reflection, which would exchange left and right."""
     if up == "z":
         return positions

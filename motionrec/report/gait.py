@@ -1,4 +1,4 @@
-"""The gait report. Its plots are SVG from the template, since importing matplotlib takes longer than the analysis."""
+"""The gait report. The template draws its plots, since matplotlib would double the command's time."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

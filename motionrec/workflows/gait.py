@@ -50,6 +50,8 @@ def analyse_gait(
         changes = compare(shown[0].analysis, shown[1].analysis)
         unit = "mm" if all(one.analysis.has_scale for one in shown) else "share"
         fields |= {"after": _fields(shown[1]), "changes": [{**asdict(c), "unit": unit} for c in changes]}
+    if run is not None:
+        fields = fields | {name: fields.get(name) for name in ("prediction", "probabilities")}
     rows = [row for one in shown for row in _stride_rows(one)]
     write_csv(Path(out) / "strides.csv", _STRIDE_COLUMNS, rows)
     write_gait_report(Path(out) / "report.html", shown, changes)
@@ -66,8 +68,11 @@ def _examine(recording: Recording, height: float | None, classifier: "Classifier
             raise InputError(str(error), file=recording.path) from None
         analysis = Analysis.impossible(f"The gait was not measured: {error}", recording.points.fps)
     if classifier:
-        analysis = replace(analysis, warnings=[*analysis.warnings, *classifier.cautions(analysis.gait)])
-    return Shown(recording.path.name, analysis, recording.points.notes, probabilities)
+        cautions = (
+            classifier.cautions(analysis.gait) if probabilities else ["It is too short for the classifier."]
+        )
+        analysis = replace(analysis, warnings=[*analysis.warnings, *cautions])
+    return Shown(recording.name, analysis, recording.points.notes, probabilities)
 
 
 def _fields(shown: Shown) -> dict[str, Any]:

@@ -1,0 +1,27 @@
+# Li et al. 2021. What the paper leaves open (marked *) follows ST-GCN's defaults, or is our choice.
+windows:
+  aligned: false
+  frames: 48 # * about two and a half strides of trot
+  hertz: 30 # *
+  averaged: 1
+channels: [value]
+network:
+  units: 4
+  width: 64
+  kernel: 9 # *
+  dropout: 0.4
+training:
+  optimiser: sgd # *
+  learning_rate: {markers: 0.01, pose: 0.005, joints: 0.1}
+  weight_decay: 0.0001 # *
+  epochs: 30
+  batch: 32 # *
+  least_windows: 0
+  mixup: 0
+  posture_noise: 0
+  label_smoothing: 0
+  keep_best: true
+mirror: true
+equivariant: false
+vote: false
+statistics: 0

@@ -1,0 +1,27 @@
+# The default: a small ST-GCN on whole strides, voting with a kernel classifier on the mean stride.
+windows:
+  aligned: true # one stride, without size or drift
+  frames: 16
+  hertz: 30 # only for windows that are not aligned
+  averaged: 6 # successive strides in each window
+channels: [posture, motion, contrast, bend, bone, phase] # also: value, velocity
+network:
+  units: 2
+  width: 32
+  kernel: 5
+  dropout: 0.2
+training:
+  optimiser: adamw
+  learning_rate: {markers: 0.01, pose: 0.01, joints: 0.01}
+  weight_decay: 0.05
+  epochs: 10
+  batch: 32
+  least_windows: 800
+  mixup: 0.5
+  posture_noise: 0.4
+  label_smoothing: 0.1
+  keep_best: false
+mirror: true
+equivariant: true
+vote: true
+statistics: 0.7

@@ -1,0 +1,112 @@
+"""Generated trots, sound and lame, recorded as markers and laid out as users' data is."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from rich.progress import track
+
+from motionrec.body.gaits import Gait, generate_gait
+from motionrec.body.joints import LIMBS
+from motionrec.body.load import load_model
+from motionrec.body.model import BodyModel
+from motionrec.core.errors import InputError
+from motionrec.core.points import Markers
+from motionrec.gait.evidence import HEAD, PELVIS
+from motionrec.io.files import FORMAT_VERSION, locked
+from motionrec.io.tables import write_csv
+
+_ON_EACH_SIDE = (
+    "elbow",
+    "carpus",
+    "fore_fetlock",
+    "fore_hoof",
+    "tuber_coxae",
+    "stifle",
+    "hock",
+    "hind_fetlock",
+    "hind_hoof",
+)
+MARKERS = (
+    "poll",
+    "nose",
+    "withers",
+    "back",
+    "croup",
+    *(f"{s}_{n}" for s in ("left", "right") for n in _ON_EACH_SIDE),
+)
+_NOISE = 0.001  # metres
+_FPS = 30
+
+
+@dataclass(frozen=True)
+class Herd:
+    """Each horse is recorded `trials` times sound, and as often lame on each limb."""
+
+    horses: int = 7
+    trials: int = 1
+    seconds: float = 6
+
+
+def record(model: BodyModel, gait: Gait) -> Markers:
+    positions = model.animate(generate_gait(model, gait), model.landmarks(MARKERS))
+    noise = np.random.default_rng([gait.horse, gait.trial]).normal(0, _NOISE, positions.shape)
+    return Markers(positions + noise, MARKERS, gait.fps)
+
+
+def write_markers(path: Path, markers: Markers) -> None:
+    header = ["Time", *(f"{name} {axis} (mm)" for name in markers.names for axis in "XYZ"), "format_version"]
+    rows = (1000 * markers.positions).reshape(len(markers), -1).round(2).tolist()
+    write_csv(
+        path, header, ([round(i / (markers.fps or 1), 6), *row, FORMAT_VERSION] for i, row in enumerate(rows))
+    )
+
+
+def herd_folder(cache: Path, herd: Herd, *, fitted: bool) -> Path:
+    """A folder of marker files or, if `fitted`, of the model's fits to them, with `labels.csv`."""
+    if herd.horses < 3 or herd.trials < 1 or herd.seconds < 2:
+        raise InputError(
+            "is too small", place="data.sample", remedy="Ask for 3 horses, 1 trial and 2 s or more."
+        )
+    model, rows = load_model(), []
+    recordings = {}
+    for horse, trial, label in product(range(herd.horses), range(herd.trials), ("sound", *LIMBS)):
+        name = f"horse{horse + 1}_{label}_{trial + 1}"
+        recordings[name] = record(model, _trot(horse, len(rows), label, herd.seconds))
+        rows.append([f"{name}.npz" if fitted else f"{name}.csv", f"horse {horse + 1}", label, FORMAT_VERSION])
+    # Named after its content, so that a change to the generator cannot meet stale fits.
+    digest = hashlib.sha256(b"".join(one.positions.round(4).tobytes() for one in recordings.values()))
+    folder = cache / "samples" / f"lameness-{digest.hexdigest()[:12]}" / ("fits" if fitted else "markers")
+    with locked(folder):
+        missing = [(folder / row[0], one) for row, one in zip(rows, recordings.values(), strict=True)]
+        missing = [(path, markers) for path, markers in missing if not path.is_file()]
+        for path, markers in track(missing, "Fitting the sample", disable=not (fitted and missing)):
+            _write_fit(path, markers, model) if fitted else write_markers(path, markers)
+        write_csv(folder / "labels.csv", ["file", "subject", "label", "format_version"], rows)
+    return folder
+
+
+def _trot(horse: int, trial: int, label: str, seconds: float) -> Gait:
+    median = 0 if label == "sound" else (HEAD if label[1] == "F" else PELVIS).induced / 1000
+    size = min(0.12, median * np.random.default_rng(trial).lognormal(0, 0.3))
+    limb = label if size else None
+    return Gait(
+        seconds=seconds, fps=_FPS, horse=horse, trial=trial, lame_limb=limb, lameness=size, unevenness=1
+    )
+
+
+def _write_fit(path: Path, markers: Markers, model: BodyModel) -> None:
+    from motionrec.fitting.fit import fit_markers
+    from motionrec.io.fits import write_fit
+
+    write_fit(path, fit_markers(markers, model))
+
+
+def write_examination(folder: Path) -> None:
+    """A horse that is in no herd, lame on its left hind limb and then after a nerve block that helps."""
+    model = load_model()
+    for trial, (name, size) in enumerate({"before": 0.024, "after": 0.004}.items()):
+        gait = Gait(fps=60, horse=1000, trial=trial, lame_limb="LH", lameness=size, unevenness=1)
+        write_markers(folder / f"generated_{name}.csv", record(model, gait))
