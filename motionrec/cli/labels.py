@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-FirstFrame = Annotated[int, Option(help="The number of the first frame in LIRIS XML.")]
+FirstFrame = Annotated[int, Option(help="The number of the first frame in LIRIS and MOT files.")]
 Attribute = Annotated[
     str | None, Option(help="The CVAT attributes that hold the action, or `label` for the track's label.")
 ]

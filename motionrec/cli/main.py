@@ -1,5 +1,6 @@
 """The `motionrec` command. Commands import their workflow when run, so that `--help` is quick."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,5 +56,7 @@ def messages_not_tracebacks() -> Iterator[None]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with messages_not_tracebacks():
         app()

@@ -1,15 +1,10 @@
 """Masks in COCO's compressed run-length form."""
 
-import warnings
-
 import numpy as np
 from jaxtyping import Bool
 from pycocotools import mask as coco
 
 from motionrec.core.tubes import Rle
-
-# pycocotools' `decode` predates NumPy 2's `copy` keyword.
-warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy", DeprecationWarning)
 
 
 def encode(mask: Bool[np.ndarray, "height width"]) -> Rle:
@@ -35,7 +30,8 @@ def encode_patch(patch: Bool[np.ndarray, "rows columns"], x: int, y: int, size: 
 
 
 def decode(mask: Rle) -> Bool[np.ndarray, "height width"]:
-    return coco.decode(mask).view(bool)
+    lengths = runs(mask)
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(mask["size"], order="F")
 
 
 def decode_patch(mask: Rle) -> tuple[Bool[np.ndarray, "rows columns"], int, int]:

@@ -55,7 +55,15 @@ def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> Lab
     name = xml.root.findtext("meta//source") or xml.root.findtext("meta/task/name") or xml.path.stem
     sides = [xml.root.find(f"meta//original_size/{side}") for side in ("width", "height")]
     width, height = (None if side is None else int(xml.number(side)) for side in sides)
-    return LabelFile(xml.path, "cvat", [VideoTubes(name.strip(), tubes, None, width, height)], notes=notes)
+    return LabelFile(
+        xml.path, "cvat", [VideoTubes(name.strip(), tubes, _frames(xml, step), width, height)], notes=notes
+    )
+
+
+def _frames(xml: XmlFile, step: int) -> int | None:
+    """A task's size is its video's length only if it starts with the video and skips nothing."""
+    size, start = xml.root.find("meta/task/size"), xml.root.findtext("meta/task/start_frame") or "0"
+    return int(xml.number(size)) or None if size is not None and step == 1 and start.strip() == "0" else None
 
 
 def _refuse_other_exports(xml: XmlFile) -> None:

@@ -39,7 +39,7 @@ def read_dataset(
 ) -> Dataset:
     """Find the labels under `root`, and check each against its video.
 
-    `first_frame` is for LIRIS XML and `attribute` for CVAT XML. Frame counts are kept in the `cache` folder.
+    `first_frame` is for LIRIS and MOT, and `attribute` for CVAT. Frame counts are kept in the `cache` folder.
     """
     root = Path(root)
     if not root.is_dir():

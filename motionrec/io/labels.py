@@ -63,6 +63,11 @@ class TubeBuilder:
         return Tube(label, start, boxes, places=[places[index] for index in order])
 
     def _check(self, frames: np.ndarray, boxes: np.ndarray, places: Sequence[str]) -> None:
+        if frames[0] == -1:
+            remedy = "If LIRIS or MOT files count frames from 0, set data.first_frame=0 or --first-frame 0."
+            raise InputError(
+                "the box is one frame before the first", file=self.path, place=places[0], remedy=remedy
+            )
         faults = {
             "the frame number is missing or not a whole number": frames != np.round(frames),
             "the frame number is before the first frame": frames < 0,
@@ -92,6 +97,8 @@ def checked(labels: VideoTubes, video: VideoTubes, source: LabelFile) -> VideoTu
     if labels.width and labels.height and stated != actual:
         problem = f"labels a {stated} picture, but {video.video} is {actual}"
         raise InputError(problem, file=source.path, remedy="Use the video that was labelled, at that size.")
+    if labels.frames and video.frames and abs(labels.frames - video.frames) > 1:
+        source.notes.append(f"was made for {labels.frames} frames, but {video.video} has {video.frames}")
     tubes, cut = [], []
     for tube in labels.tubes:
         inside = _inside(tube, video, source.path)

@@ -54,9 +54,6 @@ def _tube(xml: XmlFile, action: Element, label: str, first_frame: int, builder: 
     rows = np.array(
         [[xml.number(box, name) for name in ("framenr", "x", "y", "width", "height")] for box in boxes]
     )
-    if first_frame == 1 and rows[:, 0].min() == 0:
-        remedy = "If these files count frames from 0, set data.first_frame=0 (or --first-frame 0)."
-        raise xml.error(boxes[rows[:, 0].argmin()], "framenr is 0, but frames are counted from 1", remedy)
     places = [
         f"{xml.place(box)}, action {action.get('nr', '?')}, framenr {box.get('framenr')}" for box in boxes
     ]

@@ -28,18 +28,19 @@ _HEADINGS = {
 _REMEDY = "MOT rows are frame, id, left, top, width, height, then optionally confidence and class."
 
 
-def read_mot(path: Path) -> LabelFile:
+def read_mot(path: Path, first_frame: int = 1) -> LabelFile:
     """A tube for each gapless stretch of a track with one class. `labels.txt` beside it names classes."""
     name = sequence_folder(path).name if key(path.stem) in ("gt", "det") else path.stem
     labels = LabelFile(path, "mot", [VideoTubes(name)], class_names([path.parent]))
     if not path.stat().st_size:
+        labels.notes.append("is empty, and was read as a video with no action")
         return labels
     table = read_table(path)
     columns, rows = _layout(table)
     values = table.numbers(rows, [columns[name] for name in list(_HEADINGS)[:6]])
     if np.isnan(values).any():
         raise table.error(rows[np.isnan(values).any(axis=1).argmax()], "a value is missing", _REMEDY)
-    frames, tracks, boxes = values[:, 0] - 1, values[:, 1], from_xywh(values[:, 2:] - [1, 1, 0, 0])
+    frames, tracks, boxes = values[:, 0] - first_frame, values[:, 1], from_xywh(values[:, 2:] - [1, 1, 0, 0])
     scores = _confidences(table, rows, columns, labels)
     names = [_class(table, row, columns, labels.classes) for row in rows]
     labels.classless = set(names) == {DEFAULT_CLASS}
@@ -64,7 +65,7 @@ def read_mot(path: Path) -> LabelFile:
 
 
 def holds_boxes(path: Path) -> bool:
-    """Whether a table is MOT rather than points: its first rows are a frame, a track and a box with a size."""
+    """Whether a table is MOT rather than points: its first rows hold a frame, a track and a box."""
     table = read_table(path)
     try:
         columns, rows = _layout(table)

@@ -24,7 +24,7 @@ FORMATS = "CVAT-for-video XML, LIRIS XML, MOT text, the ACT or UCF101-24 pickle,
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """`first_frame` is where LIRIS XML starts counting; `attribute` holds the action in CVAT XML."""
+    """`first_frame` is where LIRIS and MOT start counting; `attribute` holds the action in CVAT XML."""
 
     first_frame: int = 1
     attribute: str | Sequence[str] | None = None
@@ -39,7 +39,7 @@ def read_tube_file(path: Path, options: LabelOptions | None = None) -> LabelFile
     if suffix in PICKLE_SUFFIXES:
         return read_tube_pickle(path)
     if suffix in MOT_SUFFIXES:
-        return read_mot(path)
+        return read_mot(path, options.first_frame)
     if suffix not in XML_SUFFIXES:
         raise InputError("is not a file of tubes", file=path, remedy=f"Give {FORMATS}.")
     xml = XmlFile(path)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise InputError("is not UTF-8 JSON of ordinary depth", file=path, remedy="Save it again.") from None
     if not isinstance(fields, dict) or not isinstance(fields.get("tubes"), list):
         raise InputError('has no list of "tubes"', file=path, remedy=f"Give a {SUFFIX} file.")
-    if fields.get("format_version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+    if str(fields.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         problem = f"format_version {fields['format_version']!r} is unknown"
         raise InputError(problem, file=path, remedy="Update motionrec.")
     return fields
@@ -73,6 +74,8 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _fact(fields: Mapping[str, Any], name: str, path: Path) -> float | None:
     value = fields.get(name)
+    with suppress(ValueError):
+        value = float(value) if isinstance(value, str) else value
     if value is not None and not (isinstance(value, int | float) and 0 < value <= MAX_FRAMES):
         raise InputError(
             f"{name} is {str(value)[:40]!r}", file=path, remedy="Give a positive number, or null."
@@ -84,7 +87,12 @@ def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
     try:
         label, start, boxes = fields["label"], float(fields["start"]), np.array(fields["boxes"], float)
         score = 1.0 if fields.get("score") is None else float(fields["score"])
-        if boxes.shape[1:] != (4,) or not math.isfinite(score) or not isinstance(label, str | int):
+        if (
+            boxes.shape[1:] != (4,)
+            or not math.isfinite(score)
+            or not isinstance(label, str | int)
+            or not str(label).strip()
+        ):
             raise ValueError
     except KeyError as error:
         raise InputError(f"{error} is missing", file=builder.path, place=place, remedy=_REMEDY) from None
@@ -93,7 +101,7 @@ def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
             "a field has the wrong form", file=builder.path, place=place, remedy=_REMEDY
         ) from None
     places = [f"{place}, box {row + 1}" for row in range(len(boxes))]
-    tube = builder.build(str(label), start + np.arange(len(boxes)), boxes, places)
+    tube = builder.build(str(label).strip(), start + np.arange(len(boxes)), boxes, places)
     tube.score, tube.masks = score, fields.get("masks") or None
     masks = tube.masks
     if masks and not (isinstance(masks, list) and len(masks) == len(boxes) and all(map(_is_rle, masks))):

@@ -1,0 +1,86 @@
+import csv
+import json
+import statistics
+
+import pytest
+from omegaconf import OmegaConf
+
+from motionrec import summarise_sweep
+
+
+def results(folder):
+    return list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
+
+
+def metrics(job):
+    return json.loads((job / "metrics.json").read_text())
+
+
+def wandb_records(job):
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    (path,) = job.glob("wandb/offline-run-*/*.wandb")
+    content, position, pending, records = path.read_bytes(), 7, b"", []
+    # LevelDB's log format: blocks of 32 KiB, in which a piece has a checksum, a length and a kind.
+    while position + 7 <= len(content):
+        if -position % 32768 in range(1, 7):
+            position += -position % 32768
+            continue
+        length, kind = int.from_bytes(content[position + 4 : position + 6], "little"), content[position + 6]
+        pending, position = pending + content[position + 7 : position + 7 + length], position + 7 + length
+        if kind in (1, 4):
+            records.append(Record.FromString(pending))
+            pending = b""
+    return records
+
+
+def test_a_sweep_ends_with_one_table_even_if_a_job_fails(sweep, tmp_path, capsys):
+    with pytest.raises(SystemExit, match=r"error: video0\.mp4: is bad"):
+        sweep("fail_on_rank=0,null", "seed=0,1")
+    failed, good = results(tmp_path / "sweep")
+    assert (failed["failed"], failed["val/score mean"], good["setting"]) == ("0 1", "", "fail_on_rank=null")
+    scores = [metrics(tmp_path / "sweep" / job)["val/score"] for job in "23"]
+    assert float(good["val/score mean"]) == pytest.approx(statistics.mean(scores))
+    assert float(good["val/score sd"]) == pytest.approx(statistics.stdev(scores))
+    assert f"{statistics.mean(scores):.3f} ±" in capsys.readouterr().out
+
+
+def test_the_table_pools_seeds_and_folds(tmp_path):
+    for seed, folds in enumerate([(0.1, 0.3), (0.5, 0.7)]):
+        (job := tmp_path / str(seed)).mkdir()
+        (job / "config.yaml").write_text("format_version: 1\nmain_metric: test/accuracy")
+        (job / "job.json").write_text(json.dumps({"overrides": [f"seed={seed}"]}))
+        figures = {f"fold_{fold}/test/accuracy": value for fold, value in enumerate(folds)}
+        (job / "metrics.json").write_text(json.dumps({"test/accuracy": statistics.mean(folds), **figures}))
+    (setting,) = summarise_sweep(tmp_path).settings
+    assert setting.values == {"test/accuracy": [0.1, 0.3, 0.5, 0.7]}
+
+
+def test_optuna_tunes_towards_the_experiments_goal(sweep, tmp_path):
+    sweep("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "lr=interval(0.001,0.1)")
+    best = OmegaConf.load(tmp_path / "sweep/optimization_results.yaml").best_value
+    assert best == max(metrics(tmp_path / "sweep" / job)["val/score"] for job in "012")
+
+
+def test_submitit_runs_a_job_as_this_process_does(sweep, toy, tmp_path):
+    sweep("hydra/launcher=submitit_local")
+    assert metrics(tmp_path / "sweep/0") == {"format_version": 1, **toy(tmp_path / "here")}
+    assert len(results(tmp_path / "sweep")) == 1
+
+
+def test_each_job_has_its_own_wandb_run_closed_even_on_failure(sweep, tmp_path, monkeypatch):
+    for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "wandb"))
+    with pytest.raises(SystemExit):
+        sweep("logger=wandb", "logger.mode=offline", "fail_on_rank=0,null")
+    pytest.importorskip("wandb").teardown()
+    jobs = [wandb_records(tmp_path / "sweep" / job) for job in "01"]
+    runs = [next(record.run for record in job if record.HasField("run")) for job in jobs]
+    assert [run.run_group for run in runs] == ["sweep"] * 2
+    assert runs[0].run_id != runs[1].run_id
+    assert {item.key: item.value_json for item in runs[1].config.update}["lr"] == "0.05"
+    assert [record.exit.exit_code for job in jobs for record in job if record.HasField("exit")] == [1, 0]
+    items = [item for record in jobs[1] for item in record.history.item]
+    logged = {item.key or item.nested_key[0]: item.value_json for item in items}
+    assert {"picture", "mesh", "curves_table", "confusion_table", "results"} <= set(logged)
+    assert float(logged["val/score"]) == metrics(tmp_path / "sweep/1")["val/score"]
