@@ -61,11 +61,11 @@ def refine(fit: SurfaceFit, fitted: np.ndarray, flips: Flips) -> np.ndarray:
 def _anchors(fit: SurfaceFit, vertices: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
     """Weighted rows that pick points of the mesh, and where those should be."""
     rows, targets = [], []
-    for (pull, gaps), trust in zip(fit.matches(vertices, 6000), (0.8, 0.7), strict=True):
+    for (pull, gaps), reach in zip(fit.matches(vertices, 6000), (0.015, 0.04), strict=True):
         corners, weights = pull.points.vertices.numpy(), pull.points.weights.numpy()
         places, directions = surface.interpolate(vertices, corners, weights), pull.directions[:, 0]
         # What is far from any match lies in a hole of the scan, or is not horse.
-        strength = (trust / (1 + (gaps / 0.04) ** 2))[:, None]
+        strength = (0.75 / (1 + (gaps / reach) ** 2))[:, None]
         cells = (np.repeat(np.arange(len(corners)), corners.shape[1]), corners.ravel())
         rows.append(sparse.csr_array(((strength * weights).ravel(), cells), (len(corners), len(vertices))))
         targets.append(

@@ -32,7 +32,7 @@ def export_gltf(path: Path, model: BodyModel, motion: Motion | None = None) -> N
 
 
 def _as_morphs(pose_dirs: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pose blend shapes that this motion uses, as few morph targets with weights within -1 and 1."""
+    """The pose blend shapes that this motion uses, as a few morph targets and their weights."""
     features = (Rotation.from_rotvec(turns[:, 1:].reshape(-1, 3)).as_matrix() - np.eye(3)).reshape(
         len(turns), -1
     )
@@ -40,6 +40,9 @@ def _as_morphs(pose_dirs: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, np
     amounts, sizes, shapes = np.linalg.svd(features @ mixing.T, full_matrices=False)
     left_out = np.sqrt(np.cumsum(sizes[::-1] ** 2)[::-1] / (len(turns) * len(pose_dirs)))
     needed = left_out > _MORPH_TOLERANCE
-    peaks = np.abs(amounts[:, needed]).max(0)
-    morphs = (sizes[needed] * peaks)[:, None] * shapes[needed] @ basis.T
-    return morphs.reshape(len(peaks), len(pose_dirs), 3), amounts[:, needed] / peaks
+    # Blender clips weights to 0..1, so each direction gets a target of its own.
+    amounts = np.hstack([amounts[:, needed], -amounts[:, needed]]).clip(0)
+    morphs = sizes[needed, None] * shapes[needed] @ basis.T
+    peaks = amounts.max(0)
+    morphs = (peaks[:, None] * np.vstack([morphs, -morphs])).reshape(len(peaks), len(pose_dirs), 3)
+    return morphs[peaks > 0], amounts[:, peaks > 0] / peaks[peaks > 0]

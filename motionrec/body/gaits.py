@@ -134,9 +134,9 @@ def _asymmetry(gait: Gait, horse: np.random.Generator, trial: np.random.Generato
     fore = np.array([1, horse.uniform(0.05, 0.1), 0])
     # The head mimics the forelimb of the same side, and the withers go to the other.
     hind = np.array([horse.uniform(0.5, 1.2), -horse.uniform(0.35, 0.55), 1])
-    side, end = gait.lame_limb or "RF"
-    lame = np.outer(fore if end == "F" else hind, [1, horse.uniform(0.3, 0.7)])
-    return gait.unevenness * own + gait.lameness * (1 if side == "R" else -1) * lame
+    limb = gait.lame_limb or "RF"
+    lame = np.outer(fore if limb[1] == "F" else hind, [1, horse.uniform(0.3, 0.7)])
+    return gait.unevenness * own + gait.lameness * (1 if limb[0] == "R" else -1) * lame
 
 
 def _rise_and_fall(phase: np.ndarray, style: _Style, asymmetry: np.ndarray) -> np.ndarray:

@@ -1,19 +1,22 @@
 """Registers a model to a scan in any pose, scale and orientation, and undoes the pose."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from motionrec.body import arap, surface
 from motionrec.body.clouds import Cloud, Similarity, alignments
 from motionrec.body.horse.postures import posture
-from motionrec.body.joints import PARENTS
+from motionrec.body.joints import JOINT, PARENTS, mirror_poses
 from motionrec.body.model import BodyModel
 from motionrec.body.surface_fit import Estimate, Pull, SurfaceFit
 from motionrec.io.scans import Scan
 
 _POSTURES = ("graze", "rear", "jump", "tail out")
-_GOOD_ENOUGH = 0.025
+_GOOD_ENOUGH = 0.02  # metres RMS, after which no other start is tried
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,45 @@ def register(model: BodyModel, scan: Scan, upright: bool = False) -> Registratio
 def fit_scan(model: BodyModel, scan: Scan, upright: bool = False) -> tuple[SurfaceFit, Estimate, Similarity]:
     """Shape and pose alone, from the most promising of several starts."""
     cloud = Cloud.of(scan.vertices, scan.faces, 20_000)
-    tried = []
-    for start, move in _starts(model, cloud, scan.landmarks, upright)[:4]:
-        fit = SurfaceFit(model, cloud.moved(move), _marks(model, scan, move))
-        estimate = fit.snap(fit.transport(start, np.geomspace(0.2, 0.04, 16)), np.geomspace(0.04, 0.02, 4))
-        tried.append((fit.misfit(estimate), fit, estimate, move))
-        if tried[-1][0] < _GOOD_ENOUGH:
+    starts = _starts(model, cloud, scan.landmarks, upright)[:4]
+    best = _best(
+        _attempt(SurfaceFit(model, cloud.moved(move), _marks(model, scan, move)), start, move)
+        for start, move in starts
+    )
+    if best.misfit > _GOOD_ENOUGH and model.parents == PARENTS and not upright:
+        retries = (_attempt(best.fit, start, best.move) for start in _other_tails(best.estimate))
+        best = _best(chain([best], retries))
+    return best.fit, best.fit.snap(best.estimate, np.geomspace(0.02, 0.008, 10)), best.move
+
+
+class _Attempt(NamedTuple):
+    misfit: float
+    fit: SurfaceFit
+    estimate: Estimate
+    move: Similarity
+
+
+def _attempt(fit: SurfaceFit, start: Estimate, move: Similarity) -> _Attempt:
+    estimate = fit.snap(fit.transport(start, np.geomspace(0.2, 0.04, 16)), np.geomspace(0.04, 0.02, 4))
+    return _Attempt(fit.misfit(estimate), fit, estimate, move)
+
+
+def _best(attempts: Iterable[_Attempt]) -> _Attempt:
+    made = []
+    for attempt in attempts:
+        made.append(attempt)
+        if attempt.misfit < _GOOD_ENOUGH:
             break
-    _, fit, estimate, move = min(tried, key=lambda entry: entry[0])
-    return fit, fit.snap(estimate, np.geomspace(0.02, 0.008, 10)), move
+    return min(made, key=lambda attempt: attempt.misfit)
+
+
+def _other_tails(estimate: Estimate) -> Iterator[Estimate]:
+    """The tail is long, light and may point anywhere, so it is what a good start most often loses."""
+    tail = slice(3 * JOINT["Tail1"], 3 * JOINT["Tail5"] + 3)
+    for other in (posture("tail out"), posture("land"), posture("swish"), mirror_poses(posture("swish"))):
+        pose = estimate.pose.clone()
+        pose[tail] = pose.new_tensor(other[tail])
+        yield replace(estimate, betas=0 * estimate.betas, pose=pose)
 
 
 def _starts(

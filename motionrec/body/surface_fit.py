@@ -120,11 +120,11 @@ class SurfaceFit:
     def snap(self, estimate: Estimate, tolerances: np.ndarray) -> Estimate:
         """Match nearest points in both directions, with ever less tolerance."""
         for tolerance in tolerances:
-            outwards, inwards = self.matches(estimate.vertices(self.model), 2000)
-            pulls = [
-                replace(pull, directions=pull.directions * _robust(gaps, tolerance))
-                for pull, gaps in (outwards, inwards)
-            ]
+            pulls, matches = [], self.matches(estimate.vertices(self.model), 2000)
+            # All of the scan is there to be explained, but a vertex far from it may lie in one of its holes.
+            for (pull, gaps), doubt in zip(matches, (2, 1), strict=True):
+                strength = 0.25 / tolerance / np.hypot(1, gaps / (2 * tolerance)) ** doubt
+                pulls.append(replace(pull, directions=pull.directions * strength[:, None, None]))
             estimate = step(self.model, estimate, [*pulls, *self.marks])
         return estimate
 
@@ -155,10 +155,6 @@ def _along_normals(
     far = (np.linalg.norm(aside, axis=1, keepdims=True) / 0.03 - 1).clip(0, 1)
     directions = surface.unit(np.copysign(np.abs(height) + 0.005, height) * normals + far * aside)
     return Pull(points, targets, directions[:, None]), np.abs(surface.dot(gaps, directions))
-
-
-def _robust(gaps: np.ndarray, tolerance: float) -> np.ndarray:
-    return 0.25 / np.hypot(tolerance, gaps / 2)[:, None, None]
 
 
 def _transport(own: Cloud, scan: Cloud, blur: float) -> tuple[np.ndarray, np.ndarray]:

@@ -51,10 +51,11 @@ def test_between_keys_a_joint_turns_the_short_way(tmp_path, horse):
 
 
 @pytest.mark.skipif(
-    "GLTF_VALIDATOR" not in os.environ, reason="GLTF_VALIDATOR does not name the npm package's folder"
+    "GLTF_VALIDATOR" not in os.environ, reason="set GLTF_VALIDATOR to the npm package's folder"
 )
 def test_the_khronos_validator_finds_nothing(tmp_path, horse, soft, motion):
-    script = """require(process.env.GLTF_VALIDATOR).validateBytes(new Uint8Array(require("fs").readFileSync(0)))
+    script = """require(process.env.GLTF_VALIDATOR)
+        .validateBytes(new Uint8Array(require("fs").readFileSync(0)))
         .then(report => console.log(JSON.stringify(report.issues.messages)))"""
     for model, moves, name in [(horse, motion, "a.glb"), (soft, motion, "b.gltf"), (horse, None, "c.glb")]:
         export_gltf(tmp_path / name, model, moves)

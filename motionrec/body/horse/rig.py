@@ -113,7 +113,7 @@ def _ramp(values: np.ndarray, zero: float | np.ndarray, one: float) -> np.ndarra
 
 
 def landmarks(mesh: HorseMesh) -> Landmarks:
-    found = {}
+    found: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     left = mesh.faces[: len(mesh.faces) // 2]
     for name, (x, y, z) in anatomy.LANDMARKS.items():
         # From the side, depth counts only enough to choose the outer of the surfaces there.
