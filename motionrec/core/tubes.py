@@ -1,11 +1,12 @@
 """Action tubes, and the per-frame detections that they are linked from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt8
 
 
 class Rle(TypedDict):
@@ -26,7 +27,7 @@ class Tube:
     start: int
     boxes: Float[np.ndarray, "frames 4"]
     score: float = 1.0
-    masks: list[Rle] | None = None
+    masks: Sequence[Rle] | None = None
     places: list[str] | None = field(default=None, repr=False)
 
     @property
@@ -87,6 +88,7 @@ class Detections:
     """Scored regions of every `stride`-th frame of a video of `frames` frames.
 
     Step `k` is frame `k * stride` and owns rows `offsets[k]:offsets[k + 1]`, which may be none.
+    `shapes` are the regions' masks, each stretched over its box and packed into bits.
     """
 
     boxes: Float[np.ndarray, "regions 4"]
@@ -94,6 +96,7 @@ class Detections:
     offsets: Int[np.ndarray, " steps_and_one"]
     frames: int
     stride: int = 1
+    shapes: UInt8[np.ndarray, "regions side side/8"] | None = None
 
     @property
     def steps(self) -> int:

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,26 @@ import numpy as np
 from motionrec.core import rle
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.files import FORMAT_VERSION, write_json
+from motionrec.io.files import FORMAT_VERSION, atomic
 from motionrec.io.labels import MAX_FRAMES, TubeBuilder, check_size
 
 SUFFIX = ".tubes.json"
 _FACTS = ("fps", "frames", "width", "height")
+_ENCODER = json.JSONEncoder(allow_nan=False)
 _REMEDY = "A tube needs a label, a start frame and one [x1, y1, x2, y2] a frame; see docs/tube-data.md."
 
 
 def write_tubes(path: Path, video_tubes: VideoTubes) -> None:
-    """Boxes are rounded to a hundredth of a pixel."""
-    write_json(path, to_fields(video_tubes, decimals=2), indent=None)
+    """Boxes are rounded to a hundredth of a pixel. Masks are streamed, so they may be made lazily."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.write(_unclosed({"format_version": FORMAT_VERSION, **_facts(video_tubes)}) + ', "tubes": [')
+        for number, tube in enumerate(video_tubes.tubes):
+            file.write(f'{"," if number else ""}\n{_unclosed(_head(tube))}, "boxes": ')
+            file.writelines(_listed(box.tolist() for box in np.asarray(tube.boxes, float).round(2)))
+            file.write(', "masks": ')
+            file.writelines(_listed(tube.masks) if tube.masks else ["null"])
+            file.write("}")
+        file.write("]}\n")
 
 
 def read_tubes(path: Path | str) -> VideoTubes:
@@ -36,21 +46,39 @@ def read_tubes(path: Path | str) -> VideoTubes:
     return VideoTubes(str(video), tubes, frames, width, height, fps)
 
 
-def to_fields(video: VideoTubes, decimals: int | None = None) -> dict[str, Any]:
-    tubes = []
-    for tube in video.tubes:
-        boxes = np.asarray(tube.boxes, float)
-        rows = (boxes if decimals is None else boxes.round(decimals)).tolist()
-        head = {"label": tube.label, "score": float(tube.score), "start": int(tube.start)}
-        tubes.append({**head, "boxes": rows, "masks": tube.masks})
-    facts = {name: np.asarray(getattr(video, name)).item() for name in _FACTS}
-    return {"video": video.video, **facts, "tubes": tubes}
+def to_fields(video: VideoTubes) -> dict[str, Any]:
+    tubes = [
+        _head(tube) | {"boxes": tube.boxes.tolist(), "masks": list(tube.masks) if tube.masks else None}
+        for tube in video.tubes
+    ]
+    return _facts(video) | {"tubes": tubes}
 
 
 def from_fields(fields: Mapping[str, Any]) -> VideoTubes:
     """The inverse of `to_fields`, without the checks that a user's file needs."""
     tubes = [Tube(**{**tube, "boxes": np.array(tube["boxes"]).reshape(-1, 4)}) for tube in fields["tubes"]]
     return VideoTubes(**{**fields, "tubes": tubes})
+
+
+def _facts(video: VideoTubes) -> dict[str, Any]:
+    return {"video": video.video} | {name: np.asarray(getattr(video, name)).item() for name in _FACTS}
+
+
+def _head(tube: Tube) -> dict[str, Any]:
+    return {"label": tube.label, "score": float(tube.score), "start": int(tube.start)}
+
+
+def _unclosed(fields: Mapping[str, Any]) -> str:
+    return _ENCODER.encode(fields).removesuffix("}")
+
+
+def _listed(items: Iterable[Any]) -> Iterator[str]:
+    yield "["
+    rest, separator = iter(items), ""
+    while batch := list(islice(rest, 256)):
+        yield separator + _ENCODER.encode(batch)[1:-1]
+        separator = ", "
+    yield "]"
 
 
 def _load(path: Path) -> dict[str, Any]:
