@@ -93,7 +93,7 @@ class FrameFolder:
             image = read_image(file)
             if image.shape[:2] != (self.height, self.width):
                 raise InputError(
-                    f"is {image.shape[1]}x{image.shape[0]}, but the first frame is {self.width}x{self.height}",
+                    f"is {image.shape[1]}x{image.shape[0]}, but the first is {self.width}x{self.height}",
                     file=file,
                     remedy="Keep only one video's frames in the folder.",
                 )

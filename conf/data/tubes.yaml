@@ -1,0 +1,8 @@
+root: null # a folder in any layout of docs/tube-data.md; null generates a sample
+split: null # a split.json to follow, in place of the layout's own split
+val_share: 0.2 # of the training groups, where the layout has no validation split
+test_share: 0.2 # likewise
+split_seed: 0
+first_frame: 1 # the number of the first frame in LIRIS XML
+attribute: null # the per-frame attribute that names the action in CVAT XML
+sample: { train: 50, test: 16, frames: 100, seed: 0 }

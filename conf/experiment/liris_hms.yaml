@@ -1,0 +1,22 @@
+# @package _global_
+# The paper's pipeline on human motion segmentation proposals, with pooled features.
+defaults:
+  - /data: tubes
+  - /analysis: default
+  - /proposals: hms
+  - /network: pooled
+  - /augment: default
+  - /sampling: default
+  - /schedule: regions
+  - /svm: default
+  - /decoder: svm
+  - _self_
+
+name: liris_hms
+workflow: motionrec.workflows.train_tubes.train_tubes
+main_metric: val/liris_f1
+reuse: null # a finished run whose model and stored scores are decoded again
+augment:
+  size: [192, 160]
+  zoom: 1.4
+  stretch: 1.2

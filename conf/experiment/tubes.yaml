@@ -1,0 +1,15 @@
+# @package _global_
+# The recommended tube model: proposals and scores from a learned dense head.
+defaults:
+  - /data: tubes
+  - /analysis: default
+  - /network: dense
+  - /augment: default
+  - /schedule: dense
+  - /decoder: dense
+  - _self_
+
+name: tubes
+workflow: motionrec.workflows.train_tubes.train_tubes
+main_metric: val/video_map_50
+reuse: null # a finished run whose model and stored scores are decoded again

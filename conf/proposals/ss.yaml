@@ -1,0 +1,9 @@
+search:
+  scale: 0.5 # of the analysed frame
+  thorough: false # true runs all of selective search's fast strategies; false runs one
+  on_motion: true # search the motion image as well
+  min_actionness: 0.02 # a box's mean flow magnitude as a share of the frame's greatest
+  most: 150
+segmentation: null
+maps: null
+refinements: 2 # rounds of box regression before scoring

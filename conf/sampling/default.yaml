@@ -1,0 +1,7 @@
+positive_overlap: 0.5 # IoU above which a region is an example of an action in fine-tuning
+positives: 32
+negatives: 96
+jitter: 12 # loose copies of each true box, since few proposals fit well
+idle_steps: 4 # an actor's box this many steps before and after the action is a negative
+box_overlap: 0.25 # IoU above which a region trains box regression
+box_weight: 1.0 # of a box loss in fine-tuning

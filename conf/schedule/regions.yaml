@@ -1,0 +1,6 @@
+defaults: [dense, _self_]
+
+passes: 3
+min_frames: 4000
+batch_frames: 8
+learning_rate: 0.001

@@ -1,0 +1,30 @@
+"""R-CNN's description of the way from one box to another, which box regression predicts."""
+
+import numpy as np
+from jaxtyping import Float
+
+Boxes = Float[np.ndarray, "regions 4"]
+Offsets = Float[np.ndarray, "regions 4"]
+"""The centre's move as a share of the sides, then the log of the sides' growth."""
+
+
+def _middle_and_sides(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2, np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
+
+
+def offsets_between(boxes: Boxes, targets: Boxes) -> Offsets:
+    (middle, sides), (target_middle, target_sides) = _middle_and_sides(boxes), _middle_and_sides(targets)
+    return np.hstack([(target_middle - middle) / sides, np.log(target_sides / sides)])
+
+
+def moved(boxes: Boxes, offsets: Offsets) -> Boxes:
+    middle, sides = _middle_and_sides(boxes)
+    middle, half = middle + offsets[:, :2] * sides, sides * np.exp(offsets[:, 2:].clip(-2, 2)) / 2
+    return np.hstack([middle - half, middle + half]).astype(np.float32)
+
+
+def jittered(boxes: Boxes, copies: int, rng: np.random.Generator) -> Boxes:
+    """Copies of each box, from nearly exact to barely overlapping."""
+    count = len(boxes) * copies
+    offsets = rng.normal(size=(count, 4)) * [1, 1, 2, 2] * rng.uniform(0.02, 0.25, (count, 1))
+    return moved(np.repeat(boxes, copies, axis=0), offsets)

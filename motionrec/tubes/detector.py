@@ -1,0 +1,138 @@
+"""What every detector is, and running one over a video's steps."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import nn
+
+from motionrec.core.boxes import clip
+from motionrec.core.precision import autocast
+from motionrec.core.tubes import Detections, VideoTubes
+from motionrec.tubes.dense import DenseNetwork, peaks
+from motionrec.tubes.flow import MotionImage
+from motionrec.tubes.linking import suppress
+from motionrec.tubes.masks import Shapes, shapes_of
+from motionrec.tubes.steps import Step, with_context
+from motionrec.tubes.streams import Images, Motions, Pretrained, Trunks
+
+Scored = tuple[Float[np.ndarray, "regions 4"], Float[np.ndarray, "regions classes"]]
+_CPU_BATCH, _GPU_BATCH = 4, 32
+_MAX_WORKERS = 4  # more would only wait for decoding and flow
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """conf/network explains each setting."""
+
+    min_score: float
+    nms_overlap: float
+    most: int
+
+
+@dataclass(eq=False)
+class StepRegions:
+    """One step's detections, with boxes as shares of the picture's sides."""
+
+    boxes: Float[np.ndarray, "regions 4"]
+    scores: Float[np.ndarray, "regions classes"]
+    shapes: Shapes
+
+
+class Detector(nn.Module):
+    def __init__(self, context: Sequence[int], pruning: Pruning) -> None:
+        super().__init__()
+        self.context, self.pruning = context, pruning
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def score(self, steps: Sequence[Step], images: Images, motions: Motions) -> list[Scored]:
+        raise NotImplementedError
+
+    def tensors(self, batch: Sequence[tuple[Step, MotionImage]]) -> tuple[Images, Motions]:
+        images, motions = np.stack([step.image for step, _ in batch]), np.stack([stack for _, stack in batch])
+        return torch.from_numpy(images).to(self.device), torch.from_numpy(motions).to(self.device)
+
+    @torch.inference_mode()
+    def forward(self, batch: Sequence[tuple[Step, MotionImage]]) -> list[StepRegions]:
+        steps = [step for step, _ in batch]
+        with autocast(self.device):
+            scored = self.score(steps, *self.tensors(batch))
+        return [self._pruned(step, *regions) for step, regions in zip(steps, scored, strict=True)]
+
+    def _pruned(self, step: Step, boxes: np.ndarray, scores: np.ndarray) -> StepRegions:
+        """Non-maximum suppression, class by class, so that one class does not hide another's best box."""
+        height, width = step.image.shape[:2]
+        boxes = clip(boxes, width, height)
+        usable = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2
+        wins = np.zeros(scores.shape, bool)
+        for index, own in enumerate(scores.T):
+            rows = np.flatnonzero(usable & (own > self.pruning.min_score))
+            wins[rows[suppress(boxes[rows], own[rows], self.pruning.nms_overlap)], index] = True
+        rows = np.flatnonzero(wins.any(axis=1))
+        rows = rows[
+            np.argsort(-np.where(wins, scores, -np.inf)[rows].max(axis=1), kind="stable")[: self.pruning.most]
+        ]
+        return StepRegions(
+            boxes[rows] / np.float32([width, height] * 2), scores[rows], shapes_of(step, boxes[rows])
+        )
+
+
+class DenseDetector(Detector):
+    def __init__(self, trunks: Trunks, pruning: Pruning, classes: int, pretrained: Pretrained) -> None:
+        super().__init__(trunks.context, pruning)
+        self.network = DenseNetwork(trunks, classes, pretrained)
+
+    def score(self, steps: Sequence[Step], images: Images, motions: Motions) -> list[Scored]:
+        boxes, scores = peaks(self.network(images, motions), 2 * self.pruning.most)
+        return list(zip(boxes.cpu().numpy(), scores.cpu().numpy(), strict=True))
+
+
+def batches(
+    steps: Iterable[Step], context: Sequence[int], size: int
+) -> Iterator[list[tuple[Step, MotionImage]]]:
+    stacked = with_context(steps, context)
+    while batch := list(islice(stacked, size)):
+        yield batch
+
+
+def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegions]:
+    """Each step's regions, in order, while the calling thread decodes and computes flow.
+
+    Layers this small gain little from several threads each, so every thread takes a batch of its own.
+    """
+    threads = torch.get_num_threads()
+    on_cpu = detector.device.type == "cpu"
+    workers = min(threads, _MAX_WORKERS) if on_cpu else 1
+    pending: deque[Future[list[StepRegions]]] = deque()
+    try:
+        with ThreadPoolExecutor(
+            workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
+        ) as pool:
+            for batch in batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH):
+                pending.append(pool.submit(detector, batch))
+                if len(pending) > workers:
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+    finally:
+        torch.set_num_threads(threads)
+
+
+def as_detections(steps: Sequence[StepRegions], video: VideoTubes, stride: int) -> Detections:
+    assert video.frames
+    return Detections(
+        np.concatenate([step.boxes for step in steps]) * np.float32([video.width, video.height] * 2),
+        np.concatenate([step.scores for step in steps]),
+        np.cumsum([0, *(len(step.boxes) for step in steps)]),
+        video.frames,
+        stride,
+        np.concatenate([step.shapes for step in steps]),
+    )

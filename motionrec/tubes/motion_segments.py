@@ -1,0 +1,51 @@
+"""Human motion segmentation proposals: every combination of a binary map's components (section 3.2)."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, combinations
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float
+
+from motionrec.core.boxes import from_xywh
+from motionrec.tubes.steps import Step
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """conf/proposals explains each setting."""
+
+    prior_weight: float
+    motion_weight: float
+    min_share: float
+    power_set: int
+    most_components: int
+
+    def foreground(self, step: Step, person: Float[np.ndarray, "rows columns"]) -> Bool[np.ndarray, "h w"]:
+        """Where motion and the `person` prior together say that someone is; a supplied map stands instead."""
+        if step.foreground is not None:
+            return step.foreground
+        prior = cv2.resize(person, step.moving.shape[::-1])
+        return self.prior_weight * prior + self.motion_weight / 255 * cv2.blur(step.moving, (5, 5)) > 0.5
+
+    def boxes(self, step: Step, person: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "regions 4"]:
+        foreground = self.foreground(step, person)
+        stats = cv2.connectedComponentsWithStats(foreground.view(np.uint8))[2][1:]
+        stats = stats[np.argsort(-stats[:, 4], kind="stable")[: self.most_components]]
+        parts = from_xywh(stats[stats[:, 4] >= self.min_share * foreground.size, :4])
+        chosen = subsets(len(parts), self.power_set)[..., None]
+        low = np.where(chosen, parts[:, :2], np.inf).min(axis=1, initial=np.inf)
+        high = np.where(chosen, parts[:, 2:], 0).max(axis=1, initial=0)
+        scale = step.image.shape[0] / foreground.shape[0]
+        return (np.unique(np.hstack([low, high]), axis=0) * scale).astype(np.float32)
+
+
+@cache
+def subsets(parts: int, power_set: int) -> Bool[np.ndarray, "subsets parts"]:
+    """All 2^N - 1 subsets of the first `power_set` parts; the others come alone and in pairs."""
+    large = (combinations(range(min(parts, power_set)), size) for size in range(3, power_set + 1))
+    chosen = list(chain(combinations(range(parts), 1), combinations(range(parts), 2), *large))
+    return np.array([[part in subset for part in range(parts)] for subset in chosen], bool).reshape(
+        len(chosen), parts
+    )

@@ -1,0 +1,175 @@
+"""The appearance and flow CNNs as describers of regions (section 3.3 of the paper)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision.ops import roi_align
+
+from motionrec.tubes.streams import (
+    MAP_STRIDE,
+    FeatureMap,
+    Images,
+    Motions,
+    Pretrained,
+    Trunks,
+    appearance_input,
+    flow_input,
+    loading_trunk,
+    two_streams,
+)
+
+Regions = Float[Tensor, "regions 5"]
+"""The frame's place in the batch, then the box."""
+Features = Float[Tensor, "regions features"]
+
+FEATURE_NORM = 20.0  # R-CNN's scale, which the paper's SVM settings presume
+_CONTEXT = 1.16  # R-CNN's 16 pixels of surroundings in 227
+
+
+@dataclass
+class Encoded:
+    """What is computed once a frame: each stream's map, the scene, and the logit of the person prior."""
+
+    appearance: FeatureMap
+    flow: FeatureMap
+    scene: Float[Tensor, "batch scene"]
+    person: Float[Tensor, "batch rows columns"]
+
+
+class RegionNetwork(nn.Module):
+    """Two streams that each end in a layer `fc7` of `width` features."""
+
+    width: int
+
+    def encode(self, images: Images, motions: Motions) -> Encoded:
+        raise NotImplementedError
+
+    def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
+        raise NotImplementedError
+
+    def features(self, frames: Encoded, regions: Regions) -> Features:
+        """Both streams' features, each of unit length, joined and scaled."""
+        unit = [functional.normalize(part.float()) for part in self.describe(frames, regions)]
+        return torch.cat(unit, dim=1) * (FEATURE_NORM / len(unit) ** 0.5)
+
+
+def _pool(values: FeatureMap, regions: Regions, side: int, stride: int, samples: int) -> FeatureMap:
+    middle, half = (regions[:, 3:] + regions[:, 1:3]) / 2, (regions[:, 3:] - regions[:, 1:3]) / 2 * _CONTEXT
+    wider = torch.cat([regions[:, :1], middle - half, middle + half], dim=1)
+    return roi_align(values.float(), wider, side, 1 / stride, samples, aligned=True)
+
+
+class PooledNetwork(RegionNetwork):
+    """Each trunk runs once a frame, and regions are pooled from its map."""
+
+    width = 256
+    _CELLS = 5
+
+    def __init__(self, trunks: Trunks, pretrained: Pretrained) -> None:
+        super().__init__()
+        self.appearance, self.flow = two_streams(trunks, pretrained)
+        self.person = nn.Sequential(
+            nn.Conv2d(trunks.channels, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1)
+        )
+        self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.scene_channels, self.width))
+        self.fc6 = nn.ModuleList(nn.Linear(trunks.channels * self._CELLS**2, self.width) for _ in range(2))
+        self.fc7 = nn.ModuleList(
+            nn.Sequential(nn.ReLU(), nn.Linear(self.width, self.width), nn.ReLU()) for _ in range(2)
+        )
+
+    def encode(self, images: Images, motions: Motions) -> Encoded:
+        appearance, scene = self.appearance(appearance_input(images))
+        flow, _ = self.flow(flow_input(motions))
+        return Encoded(
+            appearance.float().contiguous(),
+            flow.float().contiguous(),
+            self.scene(scene),
+            self.person(appearance)[:, 0].float(),
+        )
+
+    def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
+        appearance, flow = (
+            fc6(_pool(values, regions, self._CELLS, MAP_STRIDE, 2).flatten(1))
+            for fc6, values in zip(self.fc6, (frames.appearance, frames.flow), strict=True)
+        )
+        return self.fc7[0](appearance + frames.scene[regions[:, 0].long()]), self.fc7[1](flow)
+
+
+class CropStream(nn.Module):
+    """AlexNet up to fc7."""
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        from torchvision.models import alexnet
+
+        super().__init__()
+        with loading_trunk("alexnet", "alexnet.pth"):
+            self.trunk = alexnet(weights="DEFAULT" if pretrained is True else None)
+            if isinstance(pretrained, str):
+                self.trunk.load_state_dict(
+                    torch.load(Path(pretrained, "alexnet.pth").expanduser(), weights_only=True)
+                )
+        del self.trunk.classifier[-1]
+
+    def forward(self, pictures: FeatureMap, regions: Regions, stride: int) -> Features:
+        return torch.cat([self.trunk(_pool(pictures, some, 227, stride, 1)) for some in regions.split(128)])
+
+
+class CropNetwork(RegionNetwork):
+    """The paper's networks: every region is warped to 227 pixels and goes through two AlexNets."""
+
+    width = 4096
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        super().__init__()
+        self.appearance, self.flow = CropStream(pretrained), CropStream(pretrained)
+        self.person = nn.Conv2d(256, 1, 3, padding=1)
+
+    def encode(self, images: Images, motions: Motions) -> Encoded:
+        pictures = appearance_input(images)
+        person = self.person(self.appearance.trunk.features[:-1](pictures))[:, 0].float()
+        return Encoded(pictures.contiguous(), flow_input(motions).contiguous(), pictures.new_empty(0), person)
+
+    def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
+        return self.appearance(frames.appearance, regions, 1), self.flow(frames.flow, regions, 2)
+
+
+@dataclass
+class RegionBatch:
+    """`labels` is 0 for background; `offsets` lead to the nearest true box where `near` is set."""
+
+    regions: Regions
+    labels: Int[Tensor, " regions"]
+    offsets: Float[Tensor, "regions 4"]
+    near: Tensor
+    person: Float[Tensor, "batch rows columns"]
+
+
+class FineTuning(nn.Module):
+    """Each stream's own softmax classifier and box head. Only fine-tuning needs them."""
+
+    def __init__(self, network: RegionNetwork, classes: int, box_weight: float) -> None:
+        super().__init__()
+        self.network, self.box_weight = network, box_weight
+        self.heads = nn.ModuleList(nn.Linear(network.width, 4 + 1 + classes) for _ in range(2))
+
+    def forward(self, images: Images, motions: Motions, batch: RegionBatch) -> dict[str, Tensor]:
+        frames = self.network.encode(images, motions)
+        person = functional.interpolate(batch.person[:, None], frames.person.shape[1:], mode="area")[:, 0]
+        losses = {"person": 2 * functional.binary_cross_entropy_with_logits(frames.person, person)}
+        for name, head, features in zip(
+            ("appearance", "flow"), self.heads, self.network.describe(frames, batch.regions), strict=True
+        ):
+            outputs = head(features).float()
+            miss = functional.smooth_l1_loss(outputs[:, :4], batch.offsets, reduction="none", beta=0.05).sum(
+                1
+            )
+            box = (miss * batch.near).sum() / batch.near.sum().clamp(min=1)
+            losses[name] = (
+                functional.cross_entropy(outputs[:, 4:], batch.labels, label_smoothing=0.02)
+                + self.box_weight * box
+            )
+        return losses

@@ -1,0 +1,188 @@
+"""The tube experiments: read the data, train, score, decode, measure and report."""
+
+import hashlib
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import OmegaConf
+
+from motionrec.core.errors import InputError
+from motionrec.core.precision import lightning_precision
+from motionrec.core.tubes import Clip, Dataset
+from motionrec.io.datasets import read_dataset
+from motionrec.io.detections import read_detections, write_detections
+from motionrec.io.splits import read_split, split_dataset
+from motionrec.io.tubes_json import SUFFIX, write_tubes
+from motionrec.report.tubes import write_run_report
+from motionrec.samples.rooms import SampleSize, generate_rooms
+from motionrec.training.decode_tubes import DecodeTubes
+from motionrec.training.linear_models import fit_linear_models
+from motionrec.training.run import Run
+from motionrec.training.tube_batches import Batches, StepSampler
+from motionrec.training.tube_data import Schedule, TubeData
+from motionrec.training.tube_modules import ClipScoring, DenseTraining, TubeTraining
+from motionrec.tubes.augment import Augmentation
+from motionrec.tubes.decoder import ActionClass, Decoder
+from motionrec.tubes.detector import DenseDetector
+from motionrec.tubes.model import TubeModel, build_detector
+from motionrec.tubes.region_detector import RegionDetector
+from motionrec.tubes.region_sampling import Sampling
+from motionrec.tubes.regions import FineTuning
+from motionrec.tubes.svm import Svm
+from motionrec.tubes.tuning import candidates
+from motionrec.workflows.tube_logging import log_tubes
+
+SPLIT_FILE = "split.json"
+
+
+def train_tubes(run: Run) -> dict[str, Any]:
+    started = time.monotonic()
+    config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
+    candidates(config["decoder"])  # a wrong setting should fail now, not after training
+    reused = None if config["reuse"] is None else Path(str(config["reuse"])).expanduser()
+    dataset = _dataset(run, reused)
+    model = TubeModel.load(reused) if reused else _new_model(run, config, dataset)
+    data = TubeData(run, dataset, model.analysis)
+    if not reused:
+        _train(run, config, model, data)
+
+    decoding = DecodeTubes(run, dataset, model.classes, config["decoder"])
+    _score(run, model, data, decoding, reused)
+    model.decoder = decoding.decoder
+    if run.is_main:
+        model.save(run.folder)
+    metrics = _report(run, dataset, decoding)
+    run.console.print(f"Finished in {time.monotonic() - started:.0f} s.")
+    return metrics
+
+
+def _dataset(run: Run, reused: Path | None) -> Dataset:
+    settings = run.config.data
+    root = run.data_root or generate_rooms(run.cache / "samples", SampleSize(**settings.sample), run.console)
+    dataset = read_dataset(root, settings.first_frame, settings.attribute, run.cache)
+    for note in dataset.notes:
+        run.console.print(note)
+    given = reused / SPLIT_FILE if reused else settings.split and Path(settings.split).expanduser()
+    if given:
+        dataset = read_split(given, dataset)
+    shares = (0, 0) if given else (settings.val_share, settings.test_share)
+    dataset = split_dataset(
+        dataset, *shares, settings.split_seed, run.folder / SPLIT_FILE if run.is_main else None
+    )
+    if not any(clip.truth.tubes for clip in dataset.train):
+        raise InputError(
+            "no training video has a labelled action", file=root, remedy="Run motionrec inspect on it."
+        )
+    counts = ", ".join(f"{len(clips)} {split}" for split, clips in dataset.splits.items())
+    run.console.print(f"{dataset.layout}: {counts} videos; classes: {', '.join(dataset.classes)}")
+    return dataset
+
+
+def _new_model(run: Run, config: dict[str, Any], dataset: Dataset) -> TubeModel:
+    design = {section: config.get(section) for section in ("analysis", "network", "proposals")}
+    detector = build_detector(design, len(dataset.classes), config["network"]["pretrained"])
+    classes = [
+        ActionClass.measure(label, [clip.truth for clip in dataset.train]) for label in dataset.classes
+    ]
+    return TubeModel(design, classes, detector, Decoder(), run.generated)
+
+
+def _train(run: Run, config: dict[str, Any], model: TubeModel, data: TubeData) -> None:
+    detector, schedule = model.detector, Schedule(**config["schedule"])
+    search = detector.proposals.search if isinstance(detector, RegionDetector) else None
+    sampler = StepSampler(data.stores(data.dataset.train, search))
+    epochs, count = schedule.epochs(len(sampler), run.processes)
+    batches = Batches(
+        sampler,
+        detector.context,
+        Augmentation(**config["augment"]),
+        schedule.batch_frames,
+        config["seed"],
+        count=count,
+    )
+    module: TubeTraining
+    if isinstance(detector, RegionDetector):
+        sampling = Sampling(**config["sampling"])
+        data.batches = replace(batches, sampling=sampling)
+        module = TubeTraining(
+            FineTuning(detector.network, len(model.classes), sampling.box_weight), schedule, epochs * count
+        )
+    else:
+        assert isinstance(detector, DenseDetector)
+        data.batches, module = batches, DenseTraining(detector.network, schedule, epochs * count)
+    trainer = run.fit(
+        "networks",
+        module,
+        data,
+        max_epochs=epochs,
+        reload_dataloaders_every_n_epochs=1,
+        use_distributed_sampler=False,
+        precision=lightning_precision(config["trainer"]["accelerator"]),
+    )
+    # Each process has kept batch statistics of its own.
+    detector.load_state_dict(run.gather([detector.state_dict()])[0])
+    if isinstance(detector, RegionDetector):
+        detector.to(trainer.strategy.root_device).eval()
+        fit_linear_models(run, detector, sampler, sampling, Svm(**config["svm"]))
+
+
+def _scores_file(folder: Path, clip: Clip) -> Path:
+    return folder / "scores" / f"{hashlib.sha256(clip.truth.video.encode()).hexdigest()[:16]}.npz"
+
+
+def _score(run: Run, model: TubeModel, data: TubeData, decoding: DecodeTubes, reused: Path | None) -> None:
+    """Only clips without sound stored scores go through the networks."""
+    detector, clips = model.detector, run.shard(data.dataset.val + data.dataset.test)
+    fresh = [clip for clip in clips if not _has_scores(run.folder, reused, clip)]
+    search = maps = None
+    if isinstance(detector, RegionDetector):
+        search = None if detector.proposals.segmentation else detector.proposals.search
+        maps = run.config.proposals.maps and Path(run.config.proposals.maps).expanduser()
+    stores = dict(zip(fresh, data.stores(fresh, search, maps), strict=True)) if fresh else {}
+    data.scored = [stores.get(clip) or _scores_file(run.folder, clip) for clip in clips]
+    scoring = ClipScoring(detector.requires_grad_(False), lambda clip: _scores_file(run.folder, clip))
+    run.trainer([decoding], use_distributed_sampler=False).predict(
+        scoring, datamodule=data, return_predictions=False
+    )
+
+
+def _has_scores(folder: Path, reused: Path | None, clip: Clip) -> bool:
+    try:
+        detections = read_detections(_scores_file(reused or folder, clip))
+    except InputError:
+        return False
+    if reused:
+        write_detections(_scores_file(folder, clip), detections)
+    return True
+
+
+def _report(run: Run, dataset: Dataset, decoding: DecodeTubes) -> dict[str, Any]:
+    """The report shows the test split or, where there is none, the validation split."""
+    metrics = {name: value for split in decoding.metrics.values() for name, value in split.compute().items()}
+    if not decoding.metrics:
+        run.console.print("Too few videos to hold any out, so nothing was measured.")
+        return metrics
+    split, measured = list(decoding.metrics.items())[-1]
+    (found, _), evaluation = measured.videos(), measured.evaluation()
+    if run.is_main:
+        for video in found:
+            write_tubes(run.folder / "tubes" / f"{video.video.replace('/', '_')}{SUFFIX}", video)
+        clips = dataset.splits[split]
+        title = f"{run.config.name}: {split} videos"
+        pictures = write_run_report(
+            run.folder / "report.html",
+            title,
+            evaluation,
+            clips,
+            found,
+            settings=asdict(decoding.decoder),
+            generated=run.generated,
+        )
+        for index, picture in enumerate(pictures.values()):
+            run.log_image(f"frames/{index}", picture)
+        log_tubes(run, evaluation, clips, found)
+    for name in ("liris_f1", "video_map_20", "video_map_50", "frame_map_50"):
+        run.console.print(f"{split}/{name}: {metrics[f'{split}/{name}']:.3f}")
+    return metrics
