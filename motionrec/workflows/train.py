@@ -11,6 +11,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from motionrec.core.errors import InputError
+from motionrec.core.memory import reuse_freed_memory
 from motionrec.training.processes import MESSAGE
 from motionrec.training.run import Run
 
@@ -32,6 +33,7 @@ def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None
 def run_experiment(
     config: DictConfig, folder: Path, overrides: Sequence[str] = (), sweep: str = ""
 ) -> dict[str, Any]:
+    reuse_freed_memory()
     with Run(config, folder, overrides, sweep) as run:
         return run.finish(hydra.utils.get_method(config.workflow)(run))
 
