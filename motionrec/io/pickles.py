@@ -40,7 +40,7 @@ def load_pickle(content: bytes, *, file: Path, place: str = "") -> Any:
         ) from None
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(
-            f"is not a readable pickle ({type(error).__name__}: {error})",
+            f"is not a readable pickle ({type(error).__name__}: {str(error)[:60]})",
             file=file,
             place=place,
             remedy="Check that it is the right file and was copied whole.",
