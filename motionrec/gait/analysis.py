@@ -19,7 +19,7 @@ MEASURES = ("min_diff", "max_diff", "range")
 _USUAL_RANGES = {part: y.usual_range for part, y in evidence.YARDSTICKS.items()} | {
     "withers": evidence.USUAL_WITHERS_RANGE
 }
-_HOOF_POINT_HEIGHT = 0.03  # metres: where trackers put a hoof that is on the ground
+_TRACKED_SHARE = 0.97  # of the withers height: hoof points lie above the ground, and moving horses crouch
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def analyse(points: Points, *, height: float | None = None, scale_known: bool = 
     if all(limb is None for limb in track.limbs):
         remedy = "Name at least one, such as LeftForeHoof or RH_fetlock."
         raise InputError(
-            f"no limb is among the tracked points ({', '.join(track.names[:12])})", remedy=remedy
+            f"no limb is named and well tracked among {', '.join(track.names[:12])}", remedy=remedy
         )
     found = find_strides(track)
     counts = Counter(stride.gait for stride in found)
@@ -106,7 +106,7 @@ def _metres_per_unit(track: Track, strides: list[Stride], height: float) -> np.n
         during = heights[int(stride.start) : int(stride.end) + 1]
         # A moving horse reaches its standing height only near the top of each step.
         spans.append(np.quantile(during[:, 0], 0.9) - np.quantile(during[:, 1:], 0.2, axis=0).mean())
-    return (height - _HOOF_POINT_HEIGHT) / np.array(spans).clip(1e-9)
+    return _TRACKED_SHARE * height / np.array(spans).clip(1e-9)
 
 
 def _pattern(analysis: Analysis) -> evidence.Pattern:

@@ -72,6 +72,8 @@ def measure_part(track: Track, strides: Sequence[Stride], part: str, scales: np.
     gait = strides[0].gait
     diagonal = (part == "pelvis") != lead_is_hind and gait != "pace"
     sign = np.where(right_first != diagonal, 1, -1) * (1 if gait in ("trot", "pace") else np.nan)
+    if track.side_view:
+        heights = _once_a_stride(heights)
     first_low = STEP + _first_low_point(curves[kept])
     peak, low, next_peak, next_low = signals.sample(heights.T, first_low + STEP / 2 * np.arange(-1, 3))
     return PartMotion(curves, sign * (low - next_low), sign * (peak - next_peak), np.ptp(curves, axis=1))
@@ -101,6 +103,13 @@ def _orderly(curves: np.ndarray) -> np.ndarray:
     usual = np.median(curves[whole], axis=0)
     departure = np.sqrt(np.mean((curves - usual) ** 2, axis=1))
     return whole & (departure <= max(_UNRULY * np.median(departure[whole]), 0.15 * np.ptp(usual)))
+
+
+def _once_a_stride(heights: np.ndarray) -> np.ndarray:
+    """The harmonic that carries the asymmetry. In keypoints, higher odd ones are more noise than motion."""
+    wave = np.exp(1j * np.pi * np.arange(heights.shape[1]) / STEP)
+    stride = slice(STEP, 3 * STEP)
+    return np.outer(heights[:, stride] @ wave[stride].conj() / STEP, wave).real
 
 
 def _first_low_point(curves: np.ndarray) -> float:

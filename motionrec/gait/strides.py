@@ -184,7 +184,7 @@ def _swapped_pairs(track: Track, frames: np.ndarray) -> tuple[str, ...]:
 def _gait(mid_stance: np.ndarray, duty: np.ndarray) -> str:
     """By Hildebrand's measure: how long after a hind limb the forelimb of the same side follows."""
     turns = np.exp(2j * np.pi * mid_stance)
-    if (np.abs(np.angle(-turns[::2] / turns[1::2])) > 2 * np.pi * 0.17).any():
+    if (np.abs(np.angle(-turns[::2] * turns[1::2].conj())) > 2 * np.pi * 0.17).any():
         return "canter"
     fore, hind = (np.nansum(turns[pair] * [1, -1]) for pair in (slice(0, 2), slice(2, 4)))
     if not (fore and hind):

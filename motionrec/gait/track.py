@@ -139,4 +139,4 @@ def _ends(positions: np.ndarray) -> tuple[list[int], list[int]]:
     along = np.einsum("p,tpa->ta", place, shape)
     travel = np.sum(along[1:] * np.diff(level.mean(1), axis=0)) / np.mean(np.sum(along**2, -1)).clip(1e-12)
     place = place * np.sign(travel if abs(travel) > 0.5 else place[0])
-    return list(np.flatnonzero(place >= 0)), list(np.flatnonzero(place <= 0))
+    return list(np.flatnonzero(place >= np.median(place))), list(np.flatnonzero(place <= np.median(place)))

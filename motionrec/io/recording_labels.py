@@ -12,7 +12,17 @@ from motionrec.io.tables import SPREADSHEETS, Row, Table, key, read_table
 
 _HEADINGS = {
     "file": ("file", "file name", "path", "recording", "video", "trial"),
-    "subject": ("subject", "subject id", "horse", "horse id", "animal", "animal id", "cow", "individual", "id"),
+    "subject": (
+        "subject",
+        "subject id",
+        "horse",
+        "horse id",
+        "animal",
+        "animal id",
+        "cow",
+        "individual",
+        "id",
+    ),
     "label": ("label", "class", "lameness", "lame limb", "score", "hard_vote"),
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEETS)
@@ -48,7 +58,9 @@ def read_recording_labels(
         if not (name and subject and label):
             raise found.error(row, "a file, subject or label is empty", "Fill it in, or delete the row.")
         if groups and _identity(label) not in labels:
-            raise found.error(row, f"the label {label!r} is in none of the classes", "Add it to data.classes.")
+            raise found.error(
+                row, f"the label {label!r} is in none of the classes", "Add it to data.classes."
+            )
         fps = math.nan if rate is None else found.number(row, rate)
         entry = Labelled(
             _resolve(found, row, name, files),
@@ -59,7 +71,9 @@ def read_recording_labels(
         if listed.setdefault(entry.path, entry) != entry:
             raise found.error(row, f"{name} is listed again with other values", "Keep one row for each file.")
     if len({entry.label for entry in listed.values()}) < 2:
-        raise InputError("it has fewer than two classes", file=found.path, remedy="Label both kinds of recording.")
+        raise InputError(
+            "it has fewer than two classes", file=found.path, remedy="Label both kinds of recording."
+        )
     return list(listed.values())
 
 
@@ -81,7 +95,9 @@ def _find_table(root: Path) -> Table:
                 continue
     if len(tables) > 1:
         names = ", ".join(table.path.name for table in tables)
-        raise InputError(f"it has several tables of labels: {names}", file=root, remedy="Choose with data.table.")
+        raise InputError(
+            f"it has several tables of labels: {names}", file=root, remedy="Choose with data.table."
+        )
     if not tables:
         remedy = "Add labels.csv with the columns file, subject and label."
         raise InputError("it has no table of labels", file=root, remedy=remedy)
@@ -89,12 +105,16 @@ def _find_table(root: Path) -> Table:
 
 
 def _files_by_name(root: Path) -> dict[str, list[Path]]:
-    """Each recording under every tail of its path, with and without its suffix. A fit goes by its folder too."""
+    """Each recording under every tail of its path, with and without suffix. A fit also goes by its folder."""
     files = defaultdict(list)
     for path in sorted(root.rglob("*")):
         if path.suffix.lower() in (*POINT_SUFFIXES, ".npz") and not path.name.startswith("."):
             relative = path.relative_to(root)
-            forms = {relative, relative.with_suffix(""), *([relative.parent] if path.name == "fit.npz" else [])}
+            forms = {
+                relative,
+                relative.with_suffix(""),
+                *([relative.parent] if path.name == "fit.npz" else []),
+            }
             for name in {"/".join(form.parts[start:]) for form in forms for start in range(len(form.parts))}:
                 files[_identity(name)].append(path)
     return files

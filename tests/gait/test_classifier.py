@@ -1,0 +1,192 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from omegaconf import OmegaConf
+
+import motionrec
+from motionrec.body.joints import JOINT_NAMES, PARENTS
+from motionrec.gait.channels import Channels
+from motionrec.gait.classifier import Classes, Classifier, Example
+from motionrec.gait.graphs import joint_graph
+from motionrec.gait.recipe import Recipe
+from motionrec.gait.recordings import Recording
+from motionrec.gait.stgcn import Architecture, Unit, _dropout_mask
+from motionrec.gait.study import split
+from motionrec.gait.windows import Encoding, Windowing
+from motionrec.io.tables import write_csv
+from motionrec.samples.lameness import write_markers
+
+SIGNS = {"sound": {}, "LF": {"head": (-40, 0)}, "RF": {"head": (40, 0)}, "RH": {"pelvis": (20, 0)}}
+QUICK = [
+    "experiment=lameness",
+    "recipe.training.epochs=2",
+    "recipe.network.width=16",
+    "trainer.accelerator=cpu",
+]
+
+
+def recipe(name="strides"):
+    path = Path(__file__).parents[2] / "conf" / "recipe" / f"{name}.yaml"
+    return Recipe.of(OmegaConf.to_container(OmegaConf.load(path)))
+
+
+def test_a_unit_computes_the_published_layer():
+    torch.manual_seed(0)
+    partitions = torch.from_numpy(joint_graph(JOINT_NAMES, PARENTS).partitions())
+    unit = Unit(8, partitions, Architecture(width=8, dropout=0), first=False)
+    unit.importance.data.uniform_()
+    x = torch.randn(2, 8, 12, 33)  # the published layout: windows, channels, frames, nodes
+    y = torch.conv2d(x, unit.spatial.transpose(1, 2).reshape(24, 8, 1, 1)).unflatten(1, (3, 8))
+    y = unit.spatial_norm(torch.einsum("nkctv,kwv->nctw", y, partitions * unit.importance)).relu()
+    y = unit.temporal_norm(torch.conv2d(y, unit.temporal.weight.transpose(2, 3), padding=(4, 0)))
+    ours = unit(x.permute(3, 0, 2, 1).contiguous()).permute(1, 3, 2, 0)
+    torch.testing.assert_close(ours, (y + x).relu(), atol=1e-4, rtol=1e-4)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    mask = _dropout_mask(torch.empty(99_999), 0.4)
+    assert [float((mask == 0).float().mean()), float(mask.mean())] == pytest.approx([0.4, 1], abs=0.01)
+
+
+def test_graphs(stick):
+    joints = joint_graph(JOINT_NAMES, PARENTS)
+    assert len(joints.names) == 33 and joints.parents.count(-1) == 1
+    assert joints.names[joints.mirror[joints.names.index("LBLeg2")]] == "RBLeg2"
+    markers = Encoding.of([Recording(Path(), stick.markers())], "markers", Windowing()).graph
+    assert (markers.parents, markers.mirror) == ((1, -1, 1, 1, 1, 2, 2), (0, 1, 2, 4, 3, 6, 5))
+
+
+@pytest.mark.parametrize(
+    ("labels", "opposites", "pairs"),
+    [
+        (["lame", "sound", "low"], [], {"sound": "sound", "lame": "lame", "low": "low"}),
+        (["LF", "RF", "LH"], [], {"LF": "RF", "RF": "LF", "LH": "RH", "RH": "LH"}),
+        (
+            ["Left hind", "FR"],
+            [],
+            {"Left hind": "Right hind", "Right hind": "Left hind", "FR": "FL", "FL": "FR"},
+        ),
+        (["links", "rechts"], [["links", "rechts"]], {"links": "rechts", "rechts": "links"}),
+    ],
+)
+def test_mirrored_classes(labels, opposites, pairs):
+    classes = Classes.of(labels, opposites)
+    assert {
+        name: classes.names[twin] for name, twin in zip(classes.names, classes.mirror, strict=True)
+    } == pairs
+
+
+def test_windows_ignore_size_and_heading_and_contrast_shows_asymmetry(stick):
+    markers = stick.markers(pelvis=(20, 0))
+    encoding = Encoding.of([Recording(Path(), markers)], "markers", Windowing())
+    turned = replace(markers, positions=0.5 * markers.positions[..., [1, 0, 2]] * [-1, 1, 1])
+    first, second = (encoding.cut(Recording(Path(), one)).values for one in (markers, turned))
+    np.testing.assert_allclose(first, second, atol=1e-5)
+    contrast = Channels(encoding, ["contrast"])(torch.from_numpy(first)).abs().mean((0, 1))
+    assert contrast.flatten().argmax() == 2 * 3 + 2
+
+
+@pytest.mark.parametrize("names", [None, ("a", "b", "c", "d_left", "d_right", "e_left", "e_right")])
+def test_prediction_is_mirror_equivariant_for_any_skeleton(stick, names):
+    markers = stick.markers(head=(30, 10))
+    recording = Recording(Path(), replace(markers, names=names or markers.names))
+    torch.manual_seed(0)
+    encoding = Encoding.of([recording], "markers", recipe().windows)
+    classifier = Classifier(encoding, Classes.of(["sound", "LF", "RF"]), recipe())
+    classifier.network.input_norm.running_var.fill_(1e-4)
+    first = classifier.probabilities(recording)
+    second = classifier.probabilities(replace(recording, points=stick.mirrored(recording.points)))
+    assert first["LF"] == pytest.approx(second["RF"], rel=1e-3) != first["RF"]
+
+
+@settings(max_examples=20)
+@given(st.integers(3, 30), st.integers(0, 99))
+def test_no_subject_is_on_two_sides_and_each_is_tested_once(subjects, seed):
+    random = np.random.default_rng(seed)
+    examples = [
+        Example(None, random.integers(3), s) for s in range(subjects) for _ in range(random.integers(1, 4))
+    ]
+    folds = split(examples, None, seed)
+    assert sorted(subject for fold in folds for subject in fold.test) == list(range(subjects))
+    for fold in folds:
+        assert fold.test and fold.validation and fold.training
+        assert sorted([*fold.test, *fold.validation, *fold.training]) == list(range(subjects))
+
+
+@pytest.fixture(scope="module")
+def herd(stick, tmp_path_factory):
+    root, rows, random = tmp_path_factory.mktemp("herd"), [], np.random.default_rng(0)
+    for horse in ("<b>Ada", "Bo", "Cy"):
+        for label, signs in SIGNS.items():
+            markers = stick.markers(**signs, fps=30, seconds=4, start=random.random())
+            markers.positions[:] += random.normal(0, 0.001, markers.positions.shape)
+            write_markers(root / f"{len(rows)}.csv", markers)
+            rows.append([len(rows), horse, label])
+    write_csv(root / "labels.csv", ["file", "subject", "label"], rows)
+    return root
+
+
+def test_a_run_ends_with_a_classifier_for_gait(stick, herd, tmp_path):
+    metrics = motionrec.train(*QUICK, f"data.root={herd}", out=tmp_path / "run")
+    assert metrics["test/accuracy"] >= 0.9 and not metrics["generated_sample"]
+    assert "&lt;b&gt;Ada" in (tmp_path / "run" / "report.html").read_text()
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+
+    def classified(markers):
+        write_markers(tmp_path / "new.csv", markers)
+        motionrec.analyse_gait(tmp_path / "new.csv", run=moved, out=tmp_path)
+        return json.loads((tmp_path / "gait.json").read_text())
+
+    fields = classified(stick.markers(pelvis=(-20, 0), fps=100))
+    assert fields["prediction"] == "LH"  # a class that it has met only in mirror images
+    assert sum(fields["probabilities"].values()) == pytest.approx(1)
+    assert "seen only trot" in classified(stick.markers(gait="walk"))["warnings"][-1]
+    assert classified(stick.markers(seconds=0.3))["prediction"] is None
+    with pytest.raises(motionrec.InputError, match="has no Sacrum"):
+        classified(replace(stick.markers(), names=("Head", "Withers", "Tail", "HFL", "HFR", "HHL", "HHR")))
+
+
+def test_table_1_on_fits_of_the_sample(tmp_path):
+    small = ["recipe.training.epochs=1", "recipe.network.width=8", "recipe.network.units=1", "study.seeds=1"]
+    sample = ["data.sample.horses=3", "data.sample.seconds=2", "data.input=[pose,joints]"]
+    metrics = motionrec.train("experiment=lameness_table1", *small, *sample, out=tmp_path)
+    columns = {f"test/accuracy_{input}{how}" for input in ("pose", "joints") for how in ("", "_mirrored")}
+    assert metrics["generated_sample"] and columns <= set(metrics)
+    assert "generated sample" in (tmp_path / "report.html").read_text()
+    assert Classifier.load(tmp_path).encoding.input == "pose"
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("data.input=pose", "needs a fit"),
+        ("data.input=video", "unknown input"),
+        ("study.folds=9", "9 folds"),
+        ("recipe.network.kernel=4", "must be odd"),
+    ],
+)
+def test_bad_settings_are_named(herd, tmp_path, override, words):
+    with pytest.raises(motionrec.InputError, match=words):
+        motionrec.train(*QUICK, f"data.root={herd}", override, out=tmp_path)
+
+
+def test_a_copy_under_another_subject_is_refused(stick, tmp_path):
+    for name in "ab":
+        write_markers(tmp_path / "data" / f"{name}.csv", stick.markers(seconds=1))
+    write_csv(tmp_path / "data" / "labels.csv", ["file", "subject", "label"], ["a1x", "b2y"])
+    with pytest.raises(motionrec.InputError, match="is a copy of"):
+        motionrec.train(*QUICK, f"data.root={tmp_path / 'data'}", out=tmp_path / "run")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("name", "least"), [("strides", 0.9), ("paper", 0.01)])
+def test_training_on_cuda(herd, tmp_path, name, least):
+    overrides = [*QUICK[:-1], f"recipe={name}", f"data.root={herd}", "trainer.accelerator=gpu"]
+    assert motionrec.train(*overrides, out=tmp_path)["test/accuracy"] >= least

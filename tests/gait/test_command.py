@@ -1,0 +1,62 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+import motionrec
+from motionrec.body.gaits import Gait
+from motionrec.body.load import load_model
+from motionrec.fitting.fit import fit_markers
+from motionrec.io.fits import write_fit
+from motionrec.samples.lameness import record, write_markers
+
+
+def test_the_command_writes_its_files_without_torch(stick, tmp_path):
+    markers = stick.markers(head=(50, 0))
+    markers.positions[:, [3, 4]] = markers.positions[:, [4, 3]]
+    write_markers(path := tmp_path / "=<script> é.csv", markers)
+    command = [sys.executable, "-X", "importtime", "-m", "motionrec", "gait", path, "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "right forelimb" in done.stdout and " torch" not in done.stderr
+    fields = json.loads((tmp_path / "gait.json").read_text())
+    assert fields["head"]["min_diff_mm"]["mean"] == pytest.approx(50, abs=0.5)
+    with (tmp_path / "strides.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == fields["strides"] == 11 and rows[0]["file"].startswith("'=")
+    body = (tmp_path / "report.html").read_text().partition("<body>")[2]
+    assert "<script>" not in body and body.index("swapped") < body.index("right forelimb")
+
+
+@pytest.mark.parametrize("second", [{}, {"gait": "walk"}, {"seconds": 0.2}], ids=str)
+def test_two_recordings_are_compared(stick, tmp_path, second):
+    write_markers(tmp_path / "a.csv", stick.markers(head=(50, 0)))
+    write_markers(tmp_path / "b.csv", stick.markers(**second))
+    fields = motionrec.analyse_gait(tmp_path / "a.csv", tmp_path / "b.csv", out=tmp_path)
+    assert (fields["limb"], fields["after"]["limb"]) == ("RF", None)
+    assert [change["verdict"] for change in fields["changes"][:1]] == ([] if second else ["smaller"])
+    assert "nan" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_fit_keeps_the_asymmetry(tmp_path):
+    model = load_model()
+    markers = record(model, Gait(seconds=5, fps=30, lame_limb="LH", lameness=0.02))
+    write_fit(tmp_path / "fit" / "fit.npz", fit_markers(markers, model))
+    fields = motionrec.analyse_gait(tmp_path / "fit", out=tmp_path)
+    assert fields["pelvis"]["min_diff_mm"]["mean"] == pytest.approx(-20, abs=1) and fields["limb"] == "LH"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"fps": 0}, "frame rate"),
+        ({"height": 162}, "metres"),
+        ({"run": "."}, "classifier.pt"),
+        ({"up": "w"}, "up axis"),
+    ],
+)
+def test_bad_options_are_named(stick, tmp_path, options, words):
+    write_markers(tmp_path / "a.csv", stick.markers(seconds=1))
+    with pytest.raises(motionrec.InputError, match=words):
+        motionrec.analyse_gait(tmp_path / "a.csv", out=tmp_path, **options)
