@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, importing torch and Lightning takes nearly three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install test lint demo bench
+.PHONY: install test lint notebooks installation demo bench
 
 install: .venv/installed
 
@@ -21,6 +21,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+notebooks: install
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute --timeout 600 notebooks/*.ipynb
+
+installation: install
+	.ci/installation
+
+# ONLY=name... chooses among the scripts in benchmarks/.
+bench: install
+	$(BIN)/python benchmarks/run.py $(ONLY)
 
 demo: install
 	$(BIN)/python train.py experiment=liris_hms hydra.run.dir=outputs/demo/tubes

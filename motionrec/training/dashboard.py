@@ -1,5 +1,6 @@
 """Pictures, plots and tables for Weights & Biases. With any other logger, nothing is done or imported."""
 
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -49,15 +50,15 @@ class Dashboard:
 
     def image(self, name: str, image: np.ndarray) -> None:
         if self.active:
-            self._run.log({name: self._wandb.Image(image)})
+            self._log(name, self._wandb.Image(image))
 
     def video(self, name: str, path: Path) -> None:
         if self.active:
-            self._run.log({name: self._wandb.Video(str(path), format="mp4")})
+            self._log(name, self._wandb.Video(str(path), format="mp4"))
 
     def page(self, name: str, path: Path) -> None:
         if self.active and path.is_file():
-            self._run.log({name: self._wandb.Html(str(path), inject=False)})
+            self._log(name, self._wandb.Html(str(path), inject=False))
 
     def mesh(self, name: str, vertices: np.ndarray, faces: np.ndarray) -> None:
         if not self.active:
@@ -70,16 +71,16 @@ class Dashboard:
             trimesh.Trimesh(np.c_[x, z, -y], np.asarray(faces), process=False).export(
                 path
             )  # The viewer has y up.
-            self._run.log({name: self._wandb.Object3D(str(path))})
+            self._log(name, self._wandb.Object3D(str(path)))
 
     def table(self, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         if self.active:
-            self._run.log({name: self._wandb.Table(list(columns), [list(row) for row in rows])})
+            self._log(name, self._wandb.Table(list(columns), [list(row) for row in rows]))
 
     def curves(self, name: str, axis: str, x: np.ndarray, curves: Mapping[str, np.ndarray]) -> None:
         if self.active:
             lines = [curve.tolist() for curve in curves.values()]
-            self._run.log({name: self._wandb.plot.line_series(x.tolist(), lines, list(curves), name, axis)})
+            self._log(name, self._wandb.plot.line_series(x.tolist(), lines, list(curves), name, axis))
 
     def confusion(self, name: str, classes: Sequence[str], counts: np.ndarray) -> None:
         """`counts` has true classes down."""
@@ -90,4 +91,8 @@ class Dashboard:
             plot = self._wandb.plot.confusion_matrix(
                 y_true=true, preds=found, class_names=list(classes), title=name
             )
-            self._run.log({name: plot})
+            self._log(name, plot)
+
+    def _log(self, name: str, media: Any) -> None:
+        # The name becomes part of a file's, where Windows forbids these.
+        self._run.log({re.sub(r'[<>:"\\|?*]', "", name): media})

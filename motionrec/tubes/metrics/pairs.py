@@ -12,6 +12,7 @@ from motionrec.core.tubes import Tube, VideoTubes
 
 ROUNDING = 1e-9
 """An overlap this far under a threshold still reaches it."""
+_BLOCK = 4096  # Rows that stay in the processor's cache.
 
 
 @dataclass(eq=False)
@@ -68,12 +69,19 @@ class Pairs:
         self.pair, step = _ranges(self.shared)
         self.found_row = (self.found.first_row[self.f] + self.first - found_start)[self.pair] + step
         self.true_row = (self.truth.first_row[self.t] + self.first - true_start)[self.pair] + step
-        a, b = self.found.boxes.take(self.found_row, axis=0), self.truth.boxes.take(self.true_row, axis=0)
-        self.common, self.found_area, self.true_area = boxes.intersection(a, b), boxes.area(a), boxes.area(b)
-        self.box_iou = ratio(self.common, self.found_area + self.true_area - self.common)
+        self.common, self.found_area, self.true_area, self.box_iou = np.empty((4, len(self.pair)))
+        for first in range(0, len(self.pair), _BLOCK):
+            self._measure(slice(first, first + _BLOCK))
+
+    def _measure(self, rows: slice) -> None:
+        a = self.found.boxes.take(self.found_row[rows], axis=0)
+        b = self.truth.boxes.take(self.true_row[rows], axis=0)
+        common, found, true = boxes.intersection(a, b), boxes.area(a), boxes.area(b)
+        self.common[rows], self.found_area[rows], self.true_area[rows] = common, found, true
+        self.box_iou[rows] = ratio(common, found + true - common)
 
     def total(self, per_frame: np.ndarray) -> Float[np.ndarray, " pairs"]:
-        return np.bincount(self.pair, per_frame, len(self.f))
+        return np.add.reduceat(per_frame, np.cumsum(self.shared) - self.shared)
 
     @cached_property
     def same_class(self) -> Bool[np.ndarray, " pairs"]:
