@@ -1,4 +1,4 @@
-"""Video-mAP and frame-mAP against the usual evaluator, which loops over detections and calls NumPy for each."""
+"""Video-mAP and frame-mAP against the usual evaluator, which calls NumPy for each detection."""
 
 import time
 from collections import defaultdict

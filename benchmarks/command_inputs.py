@@ -1,0 +1,86 @@
+"""Generated inputs for `commands.py`. Each function fills the working folder, `scale` times the usual size."""
+
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+import motionrec
+from motionrec.core import rle
+from motionrec.core.tubes import Tube, VideoTubes
+from motionrec.io.tubes_json import write_tubes
+from motionrec.io.video import open_video, write_video
+
+HERE = Path()
+
+
+def nothing(scale: int) -> None:
+    pass
+
+
+def video(scale: int) -> None:
+    """30 s of people in a room, at 640x480."""
+    from motionrec.samples.rooms import SampleSize, generate_rooms
+
+    (room,) = generate_rooms(HERE, SampleSize(1, 0, 100)).glob("*/vid0001")
+    frames = list(open_video(room).frames((640, 480)))
+    with write_video(HERE / "video.mp4", (640, 480), 25) as writer:
+        for frame in islice(cycle(frames + frames[::-1]), 750 * scale):
+            writer.write(frame)
+
+
+def video_and_run(scale: int) -> None:
+    """The recommended network, barely trained: its speed does not depend on its weights."""
+    video(scale)
+    sample = "data.sample={train: 5, test: 2, frames: 40}"
+    brief = ["network.pretrained=false", "schedule.passes=0", "schedule.min_frames=16"]
+    motionrec.train("experiment=tubes", sample, *brief, out="run")
+
+
+def tubes(scale: int) -> None:
+    """50 videos, each with three tubes of 100 boxes and masks."""
+    random, mask = np.random.default_rng(0), rle.encode_patch(np.ones((160, 60), bool), 50, 40, (320, 240))
+    for index in range(50 * scale):
+        for side in ("found", "truth"):
+            boxes = random.normal([50, 40, 110, 200], 4, (3, 100, 4))
+            own = [Tube(f"class {n}", 20 * n, boxes[n], random.random(), [mask] * 100) for n in range(3)]
+            write_tubes(HERE / side / f"{index}.tubes.json", VideoTubes(str(index), own, 200, 320, 240, 25))
+
+
+def markers(scale: int) -> None:
+    """10 s of trot with 23 markers at 120 Hz."""
+    from motionrec.body.gaits import Gait
+    from motionrec.samples.lameness import record, write_markers
+
+    gait = Gait("trot", seconds=10 * scale, fps=120, unevenness=1, treadmill=True)
+    write_markers(HERE / "markers.csv", record(motionrec.load_model(), gait))
+
+
+def fitted(scale: int) -> None:
+    markers(scale)
+    motionrec.fit(markers="markers.csv", out="fit", report=False)
+
+
+def cameras(scale: int) -> None:
+    """60 frames from two cameras."""
+    from motionrec.samples.studio import generate_studio, write_studio
+
+    write_studio(HERE, generate_studio(60 * scale))
+
+
+def one_camera(scale: int) -> None:
+    """4 frames."""
+    from motionrec.samples.studio import generate_studio, write_studio
+
+    write_studio(HERE, generate_studio(4 * scale))
+
+
+def scans(scale: int) -> None:
+    """3 scans."""
+    from motionrec.io.scans import write_ply
+    from motionrec.samples.scans import generate_scan
+
+    model = motionrec.load_model()
+    for seed in range(3 * scale):
+        scan = generate_scan(model, seed)[0]
+        write_ply(HERE / f"scans/{seed}.ply", scan.vertices, scan.faces)
