@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from lameness_data import real_data, trots, with_asymmetry
+from lameness_data import exit_without_real_data, real_data, trots, with_asymmetry
 
 from motionrec.core.points import Keypoints, Markers
 from motionrec.gait.analysis import analyse
@@ -121,5 +121,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["real", "added", "camera", "fit", "speed"]:
+    for name in sys.argv[1:] or ["camera", "real", "added", "fit", "speed"]:
+        if name != "camera":
+            exit_without_real_data()
         {"real": real, "added": added, "camera": camera, "fit": fit, "speed": speed}[name]()

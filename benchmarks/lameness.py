@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from lameness_data import lameness, trots, with_asymmetry
+from lameness_data import exit_without_real_data, lameness, trots, with_asymmetry
 
 import motionrec
 from motionrec.gait.analysis import analyse
@@ -31,6 +31,7 @@ def plain_rule(analysis):
 
 
 def main():
+    exit_without_real_data()
     random, rows, by_rule, by_report = np.random.default_rng(0), [], [], []
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch) / "data"
@@ -47,13 +48,13 @@ def main():
             f"plain rule: {np.mean(by_rule):.1%}",
             f"the limb in the gait report: {np.mean(by_report):.1%}",
         ]
-        for name in sys.argv[1:] or RUNS:
+        for name in sys.argv[1:] or ["default"]:
             start = time.process_time()
-            overrides = ["experiment=lameness", f"data.root={root}", *RUNS[name]]
+            overrides = ["experiment=lameness", f"data.root={root}", "study.folds=5", *RUNS[name]]
             metrics = motionrec.train(*overrides, out=Path(scratch) / name)
             spread, seconds = metrics["test/accuracy_sd_folds"], time.process_time() - start
             lines.append(
-                f"{name}: {metrics['test/accuracy']:.1%} ± {spread:.1%} over horses, {seconds:.0f} CPU s"
+                f"{name}: {metrics['test/accuracy']:.1%} ± {spread:.1%} over folds, {seconds:.0f} CPU s"
             )
     print(f"{len(rows)} recordings; chance is 20%", *lines, sep="\n")
 

@@ -16,6 +16,12 @@ def real_data():
     return Path(os.environ.get("MOTIONREC_DATA", "../shared/data"))
 
 
+def exit_without_real_data():
+    if not (real_data() / "horse_mocap").is_dir():
+        print("Skipped: MOTIONREC_DATA holds no horse_mocap.")
+        raise SystemExit
+
+
 def trots():
     """By file name, less the three that are too short. The swapped fore hooves of one are put right."""
     paths = sorted(real_data().glob("horse_mocap/*/Horse*trot*"))

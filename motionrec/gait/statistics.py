@@ -30,7 +30,7 @@ def describe(windows: Windows, channels: Channels) -> Float[Tensor, "2 features"
 
 
 class KernelClassifier(nn.Module):
-    """Kernel ridge regression. Each feature counts by the share of its variance that the classes explain."""
+    """Kernel ridge regression. Each feature counts by its variance between classes over that within them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class KernelClassifier(nn.Module):
         self.mean, self.spread = features.mean(0), features.std(0, correction=0).clamp_min(1e-5)
         standard, shares = self._standard(features), labels.mean(0)
         explained = shares @ (labels.T @ standard / labels.sum(0).clamp_min(1)[:, None]) ** 2
-        relevance = explained + 1e-12
+        relevance = (explained + 1e-12) / (1.02 - explained)
         self.weights = (relevance / relevance.sum()).sqrt()
         self.examples = standard * self.weights
         inverse = torch.linalg.inv(self._kernel(self.examples) + _RIDGE * torch.eye(len(features)))

@@ -92,6 +92,7 @@ class Outcome:
             "test/balanced_accuracy": float(np.mean(pooled.diagonal()[present] / pooled.sum(1)[present])),
             "test/largest_class_share": float(pooled.sum(1).max() / pooled.sum()),
             "val/accuracy": float(accuracy(self.validation.sum((0, 1)))),
+            **{f"fold_{i}/test/accuracy": float(a) for i, a in enumerate(accuracy(self.test).mean(0), 1)},
         }
 
 

@@ -22,6 +22,7 @@ MAX_SPREADSHEET_CELLS = 50_000_000
 HEADER_SEARCH_ROWS = 100
 SPREADSHEETS = (".xlsx", ".xlsm")
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\N{EN DASH}", "\N{EM DASH}"}
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMERAL = re.compile(r"[-+]?[\d.,]*\d[.,]?(e[-+]?\d+)?", re.IGNORECASE)
@@ -199,10 +200,9 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _decode(path: Path) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = str(
-        charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=9).best() or "\0"
-    )
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=9)
+    # Nearly any bytes are valid in Windows' code page, so it comes last however well it scores.
+    text = str(min(readings, key=lambda reading: reading.encoding == "cp1252", default="\0"))
     if "\0" in text:
         raise InputError("this is not a text table", file=path, remedy="Save it as CSV (UTF-8) or .xlsx.")
     return text

@@ -84,8 +84,10 @@ def _listed(value: Any) -> list[Any]:
 def _root(run: Run, config: dict[str, Any], input: str) -> Path:
     if run.data_root:
         return run.data_root
-    from motionrec.samples.lameness import Herd, herd_folder
+    from motionrec.samples.lameness import Herd, herd_folder, write_examination
 
+    if run.is_main:
+        write_examination(run.folder / "sample")
     return herd_folder(run.cache, Herd(**config["data"]["sample"]), fitted=input != "markers")
 
 

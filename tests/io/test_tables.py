@@ -42,6 +42,11 @@ def test_forms_that_people_save(tmp_path, content):
     np.testing.assert_array_equal(sizes, [1234.5, -0.25, np.nan])
 
 
+def test_valid_utf8_is_never_taken_for_a_code_page(tmp_path):
+    (tmp_path / "a.csv").write_text("name,size\na,\u22120.735\n", encoding="utf-8")
+    assert contents(tmp_path / "a.csv")[1] == [-0.735]
+
+
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     sheet = book.create_sheet()
