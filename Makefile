@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without cached bytecode, importing torch and Lightning takes nearly three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install test lint notebooks installation demo bench
+.PHONY: install test lint notebooks installation demo demo-horse bench
 
 install: .venv/installed
 
@@ -34,3 +34,12 @@ bench: install
 
 demo: install
 	$(BIN)/python train.py experiment=liris_hms hydra.run.dir=outputs/demo/tubes
+	$(MAKE) demo-horse
+
+# From generated markers, keypoints and masks, through the fit, to a gait report with the classifier's answer.
+demo-horse: install
+	rm -rf outputs/demo/fit outputs/demo/lameness
+	$(BIN)/python train.py experiment=hsmal_fit hydra.run.dir=outputs/demo/fit
+	$(BIN)/python train.py experiment=lameness hydra.run.dir=outputs/demo/lameness
+	$(BIN)/motionrec gait outputs/demo/fit/fit.npz --run outputs/demo/lameness --out outputs/demo/gait
+	@echo "Reports, all from generated samples:"; ls outputs/demo/*/report.html
