@@ -9,7 +9,7 @@ from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
 from motionrec.core.fit import Fit, Flag
 from motionrec.core.points import Markers, Points
-from motionrec.gait.track import Track, track_of
+from motionrec.gait.track import Track, outranking, track_of
 from motionrec.io.fits import is_fit, read_fit
 from motionrec.io.points import read_points
 
@@ -70,7 +70,8 @@ def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recordin
 
 def fitted_points(fit: Fit) -> Markers:
     """A fit's markers, which sit where the real ones did, then its landmarks for whatever they lack."""
-    covered = set(match_names(fit.marker_names))
+    marked = match_names(fit.marker_names)
+    covered = {*marked, *outranking(marked)}
     extra = [index for index, name in enumerate(fit.landmark_names) if name not in covered]
     positions = np.concatenate([fit.markers, fit.landmarks[:, extra]], 1).astype(float)
     positions[(fit.flags & Flag.NO_POINTS) > 0] = np.nan

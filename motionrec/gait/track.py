@@ -51,6 +51,15 @@ class Track:
         return np.stack([cos * x + sin * y, cos * y - sin * x, z], -1)
 
 
+def outranking(landmarks: Sequence[str | None]) -> set[str]:
+    """The landmarks that would be preferred to these as the head, the withers or the pelvis."""
+    better = []
+    for choices in _PARTS.values():
+        ranks = (rank for rank, choice in enumerate(choices) if _first_present([choice], landmarks))
+        better += choices[: next(ranks, 0)]
+    return {choice.replace("*", side) for choice in better for side in ("left", "right")}
+
+
 def track_of(points: Points) -> Track:
     positions = _in_space(points)
     extents = (np.fmax.reduce(positions, 1) - np.fmin.reduce(positions, 1))[:, :2]
@@ -91,7 +100,7 @@ def _in_space(points: Points) -> np.ndarray:
     return positions
 
 
-def _first_present(choices: Sequence[str], landmarks: list[str | None]) -> list[int]:
+def _first_present(choices: Sequence[str], landmarks: Sequence[str | None]) -> list[int]:
     for choice in choices:
         wanted = sorted({choice.replace("*", side) for side in ("left", "right")})
         if all(name in landmarks for name in wanted):

@@ -109,10 +109,7 @@ def _grouped(data: PointColumns) -> dict[str, dict[str, dict[str, int]]]:
 def _on_regular_frames(data: PointColumns) -> tuple[np.ndarray, int, float | None]:
     """The values with skipped frames filled by NaN, the first frame's number, and the rate."""
     values, fps = np.asarray(data.values, float), data.fps if data.fps and 0 < data.fps < 1e6 else None
-    frames, times = (
-        None if column is None or not (np.abs(column) < 1e12).all() else np.asarray(column, float)
-        for column in (data.frames, data.times)
-    )
+    frames, times = _completed(data.frames), _completed(data.times)
     if frames is None and times is not None:
         frames = _frames_at(times)
     if frames is None or len(frames) < 2:
@@ -129,6 +126,15 @@ def _on_regular_frames(data: PointColumns) -> tuple[np.ndarray, int, float | Non
     if fps is None and times is not None and (span := times[kept[-1]] - times[kept[0]]) > 0:
         fps = _rate(len(regular) - 1, span)
     return regular, int(frames[0]), fps
+
+
+def _completed(column: np.ndarray | None) -> np.ndarray | None:
+    """Frame numbers or times, with any empty cells continued from those around them."""
+    if column is None or not len(rows := np.flatnonzero(np.abs(column) < 1e12)):
+        return None
+    step = (column[rows[-1]] - column[rows[0]]) / max(1, rows[-1] - rows[0])
+    every = np.arange(len(column))
+    return np.interp(every, rows, column[rows]) + step * (every - every.clip(rows[0], rows[-1]))
 
 
 def _frames_at(times: np.ndarray) -> np.ndarray:

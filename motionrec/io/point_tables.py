@@ -193,13 +193,16 @@ def _apply_settings(table: Table, rows: Sequence[Row], data: PointColumns) -> No
 def _headerless(table: Table) -> PointColumns:
     """The Vienna Horse Data Collection's plain files: seven markers, with their rate in `index.csv`."""
     width = 3 * len(VIENNA_MARKERS)
-    first = next(
-        (row for row in table.rows[:HEADER_SEARCH_ROWS] if len(row.filled) > 3 and row.is_numeric), None
-    )
-    if first is None or max(len(row.filled) for row in table.rows[:HEADER_SEARCH_ROWS]) != width:
+    top = table.rows[:HEADER_SEARCH_ROWS]
+    first = next((row for row in top if len(row.filled) > 3 and row.is_numeric), None)
+    if first is None or max(len(row.filled) for row in top) != width:
         remedy = "Give markers or keypoints, under headings such as Time, HeadX, HeadY, HeadZ."
         raise InputError("no columns of point coordinates were found", file=table.path, remedy=remedy)
-    columns = dict(enumerate(xyz_columns(VIENNA_MARKERS), first.cells.index(first.filled[0])))
+    columns = dict(
+        enumerate(
+            xyz_columns(VIENNA_MARKERS), min(row.cells.index(row.filled[0]) for row in top if row.is_numeric)
+        )
+    )
     data = _point_columns(table, _data_rows(table, table.rows.index(first) - 1, list(columns)), columns)
     data.notes.append(f"There is no header, so the markers were taken as {', '.join(VIENNA_MARKERS)}.")
     return replace(data, fps=_listed_rate(table.path))
@@ -220,9 +223,9 @@ def _data_rows(table: Table, header: int, columns: Sequence[int]) -> list[Row]:
     """The rows under a header, less a row of units, repeated headers, and notes or totals at the end."""
     headers = {row.text for row in table.rows[: header + 1] if not row.is_numeric}
     rows = [row for row in table.rows[header + 1 :] if row.text not in headers]
-    if rows and unit_named(rows[0][min(columns)]):
+    while rows and not re.search(r"\d|nan|null", rows[0].text, re.IGNORECASE):
         del rows[0]
-    while rows and _is_footer(rows[-1]):
+    while rows and (rows[-1].is_total or (len(rows[-1].filled) < 3 and not rows[-1].is_numeric)):
         rows.pop()
     return rows
 
@@ -245,13 +248,6 @@ def _point_columns(table: Table, rows: Sequence[Row], columns: dict[int, Column]
             f"Rows that lack cells were left out: {len(doubtful)}, from line {rows[doubtful[0]].line}."
         )
     return data
-
-
-def _is_footer(row: Row) -> bool:
-    words = [key(cell) for cell in row.filled[:1]]
-    return (len(row.filled) < 3 and not row.is_numeric) or bool(
-        {"total", "sum", "mean", "average"} & set(words)
-    )
 
 
 def _filled_across(row: Row, columns: Sequence[int]) -> list[str]:

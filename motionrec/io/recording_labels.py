@@ -1,6 +1,7 @@
 """A folder of recordings, and its table of file, subject and label."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +54,11 @@ def read_recording_labels(
     labels = {_identity(str(value)): str(name) for name, values in groups.items() for value in values}
     subjects: dict[str, str] = {}
     files, listed = _files_by_name(root), dict[Path, Labelled]()
-    for row in (row for row in rows if len(row.filled) > 1 or _identity(row[columns["file"]]) in files):
+    for row in (
+        row
+        for row in rows
+        if (len(row.filled) > 1 and not row.is_total) or _identity(row[columns["file"]]) in files
+    ):
         name, subject, label = (row[columns[heading]] for heading in _HEADINGS)
         if not (name and subject and label):
             raise found.error(row, "a file, subject or label is empty", "Fill it in, or delete the row.")
@@ -64,7 +69,7 @@ def read_recording_labels(
         fps = math.nan if rate is None else found.number(row, rate)
         entry = Labelled(
             _resolve(found, row, name, files),
-            subjects.setdefault(_identity(subject), subject),
+            subjects.setdefault(_identity(subject).replace("-", ""), subject),
             labels.setdefault(_identity(label), label),
             None if math.isnan(fps) else fps,
         )
@@ -78,7 +83,8 @@ def read_recording_labels(
 
 
 def _identity(text: str) -> str:
-    text = "".join(text.casefold().replace("_", " ").split()).removesuffix(".0")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    text = "".join(text.split()).removesuffix(".0").removesuffix(".")
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 

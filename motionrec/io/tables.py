@@ -61,6 +61,10 @@ class Row:
         cells = [_plain(cell) for cell in self.cells if cell.casefold() not in _MISSING]
         return 2 * sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) > len(cells)
 
+    @property
+    def is_total(self) -> bool:
+        return any(key(cell) in ("total", "sum", "mean", "average") for cell in self.filled[:1])
+
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
@@ -117,13 +121,14 @@ class Table:
 
     def _block(self, rows: Sequence[Row], columns: Sequence[int]) -> np.ndarray:
         separator = rows[0].separator
-        text = "\n".join(row.text for row in rows) + "\n"
+        text = "\n".join(["", *(row.text for row in rows), ""])
         decimal_comma = self._decimal_mark == ","
         # NumPy's parser is ten times as fast as ours, once the cells are in the form that it reads.
         if not decimal_comma or (separator != "," and "." not in text):
             text = text.replace(",", ".") if decimal_comma else text
-            for gap in (separator * 2, separator * 2, separator + "\n"):
+            for gap in (separator * 2, separator * 2, separator + "\n", "\n" + separator):
                 text = text.replace(gap, f"{gap[0]}nan{gap[1]}")
+            text = text.replace("NULL", "nan").replace("NAN", "nan").replace("NA", "nan")
             try:
                 values = np.loadtxt(
                     io.StringIO(text),

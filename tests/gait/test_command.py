@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ import motionrec
 from motionrec.body.gaits import Gait
 from motionrec.body.load import load_model
 from motionrec.fitting.fit import fit_markers
+from motionrec.gait.analysis import analyse
 from motionrec.io.fits import write_fit
 from motionrec.samples.lameness import record, write_markers
 
@@ -42,9 +44,14 @@ def test_two_recordings_are_compared(stick, tmp_path, second):
 def test_a_fit_keeps_the_asymmetry(tmp_path):
     model = load_model()
     markers = record(model, Gait(seconds=5, fps=30, lame_limb="LH", lameness=0.02))
+    markers = replace(
+        markers, positions=markers.positions[:, 1:], names=markers.names[1:]
+    )  # the nose, no poll
     write_fit(tmp_path / "fit" / "fit.npz", fit_markers(markers, model))
     fields = motionrec.analyse_gait(tmp_path / "fit", out=tmp_path)
     assert fields["pelvis"]["min_diff_mm"]["mean"] == pytest.approx(-20, abs=1) and fields["limb"] == "LH"
+    direct = analyse(markers).millimetres("head", "min_diff").mean
+    assert fields["head"]["min_diff_mm"]["mean"] == pytest.approx(direct, abs=1)
 
 
 @pytest.mark.parametrize(

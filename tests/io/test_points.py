@@ -43,6 +43,12 @@ MARKER_TEXTS = {
     "y-up.csv": "Frame,Time," + headings("{}_{}") + rows(",", values=METRES[..., [1, 2, 0]]),
     "z-down.csv": "Frame,Time," + headings("{}.{}") + rows(",", values=MM * [1, -1, -1]),
     "german.csv": "Messung 1\n\nFrame;Time;" + headings("{} {}", ";") + rows(";").replace(".", ","),
+    "units.csv": "Frame,Time,"
+    + headings("{}{}")
+    + ",s"
+    + ",mm" * 6
+    + "\n"
+    + rows(",").replace("1,0.0,", "1,,"),
     "a.trc": TRC + rows("\t"),
     "commas.trc": (TRC + rows("\t")).replace("\t", ","),
     "bare.tsv": QUALISYS + rows("\t", lambda i: [], missing="0.000"),

@@ -14,7 +14,7 @@ def folder(tmp_path):
 
 def test_names_as_people_type_them(folder):
     (folder / "list.csv").write_text(
-        "Stable\nHorse;File;Label;FPS\nBella;1;Sound;\nbella ;day\\B;LF;59,94\n07;c;sound;\n"
+        "Stable\nHorse;File;Label;FPS\nBella;1;Sound;\nbella. ;day\\B;LF;59,94\n07;c;sound;\n"
     )
     found = [(one.path.name, one.subject, one.label, one.fps) for one in read_recording_labels(folder)]
     assert found == [
