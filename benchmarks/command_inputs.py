@@ -1,4 +1,4 @@
-"""Generated inputs for `commands.py`. Each function fills the working folder, `scale` times the usual size."""
+"""Generated inputs for `commands.py`. Each function fills the working folder, at `scale` times usual."""
 
 from itertools import cycle, islice
 from pathlib import Path

@@ -2,9 +2,9 @@
 
     python benchmarks/commands.py [--usual] [NAME...]
 
-A NAME chooses the cases that start with it, and `--usual` leaves out the large size. The tube experiments take
-hours at that size. Each case stands beside a floor: a process that only imports the libraries that the work
-needs and reads its input. The other scripts here compare the algorithms with their peers.
+A NAME chooses the cases that start with it, and `--usual` leaves out the large size. The tube experiments
+take hours at that size. Each case stands beside a floor: a process that only imports the libraries that the
+work needs and reads its input. The other scripts here compare the algorithms with their peers.
 """
 
 import os

@@ -1,5 +1,8 @@
 """Masks in COCO's compressed run-length form."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 from jaxtyping import Bool
 from pycocotools import mask as coco
@@ -49,17 +52,41 @@ def iou(a: Rle, b: Rle) -> float:
 
 def runs(mask: Rle) -> np.ndarray:
     """The lengths of the empty and filled runs, in turn, without taking a picture's memory."""
-    codes = np.frombuffer(mask["counts"].encode(), np.uint8).astype(np.int64) - 48
-    last = np.flatnonzero(codes & 0x20 == 0)
+    return _runs([mask["counts"]])[0]
+
+
+def are_whole(masks: Sequence[Rle]) -> bool:
+    """Whether each mask's runs fill its picture exactly. pycocotools trusts that with raw memory."""
+    try:
+        sizes = np.array([mask["size"] for mask in masks])
+        lengths, first = _runs([mask["counts"] for mask in masks])
+    except (KeyError, TypeError, ValueError):
+        return False
+    sized = sizes.dtype.kind == "i" and sizes.shape[1:] == (2,) and 0 < sizes.min() <= sizes.max() < 1 << 15
+    return bool(
+        sized and lengths.min() >= 0 and (np.add.reduceat(lengths, first) == sizes.prod(axis=1)).all()
+    )
+
+
+def _runs(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The runs of all the strings, and the index of each string's first. A character holds five bits."""
+    codes = np.frombuffer("".join(strings).encode("ascii"), np.uint8).astype(np.int64) - 48
+    ends, closing = np.cumsum([len(string) for string in strings]), codes & 0x20 == 0
+    last = np.flatnonzero(closing)
     digits = np.diff(last, prepend=-1)
-    if not len(last) or last[-1] != len(codes) - 1 or digits.max() > 6 or np.any(codes >> 6):
+    if not all(strings) or not closing[ends - 1].all() or digits.max() > 6 or np.any(codes >> 6):
         raise ValueError("not a run-length string")
-    first = last + 1 - digits
-    values = np.add.reduceat((codes & 0x1F) << 5 * (np.arange(len(codes)) - np.repeat(first, digits)), first)
+    starts = last + 1 - digits
+    values = np.add.reduceat(
+        (codes & 0x1F) << 5 * (np.arange(len(codes)) - np.repeat(starts, digits)), starts
+    )
     values -= (codes[last] >> 4 & 1) << 5 * digits
-    # From the fourth on, each is stored as its difference from the last but one.
-    values[1::2], values[2::2] = np.cumsum(values[1::2]), np.cumsum(values[2::2])
-    return values
+    bounds = np.r_[0, np.searchsorted(last, ends)].tolist()
+    for first, end in pairwise(bounds):
+        # From the fourth on, each is stored as its difference from the last but one.
+        for alternate in (values[first + 1 : end : 2], values[first + 2 : end : 2]):
+            np.add.accumulate(alternate, out=alternate)
+    return values, np.array(bounds[:-1])
 
 
 def _as_text(mask: dict) -> Rle:

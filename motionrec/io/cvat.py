@@ -3,21 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
-from xml.etree.ElementTree import Comment, Element
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.files import FORMAT_VERSION
 from motionrec.io.labels import LabelFile, TubeBuilder
-from motionrec.io.xml_files import XmlFile, add, write_xml
+from motionrec.io.xml_files import XmlFile, escaped, write_xml
 
 ACTION_ATTRIBUTES = ("action", "activity", "behaviour", "behavior")
 TRACK_LABEL = "label"
 _NO_ACTION = {"", "__undefined__", "undefined", "none", "no action", "no_action", "background", "false", "-"}
+_SCORE = (
+    "<attribute><name>score</name><mutable>False</mutable><input_type>text</input_type>"
+    "<default_value>1</default_value><values>1</values></attribute>"
+)
 
 
 @dataclass
@@ -159,39 +162,36 @@ def _score(box: _Box) -> float:
 
 def write_cvat(path: Path, video: VideoTubes, classes: Sequence[str]) -> None:
     """A track for each tube, labelled with its action. Its score is an attribute."""
-    root = Element("annotations")
-    root.append(Comment(f" format_version {FORMAT_VERSION} "))
-    add(root, "version", "1.1")
-    _describe_task(add(add(root, "meta"), "task"), video, classes)
-    for number, tube in enumerate(video.tubes):
-        track = add(root, "track", id=number, label=tube.label, source="auto")
-        # Without a last box that is outside, CVAT would carry the track on to the video's end.
-        closing = [] if tube.end == video.frames else [tube.boxes[-1]]
-        for frame, box in enumerate([*tube.boxes, *closing], tube.start):
-            corners = {
-                name: f"{value:.2f}" for name, value in zip(("xtl", "ytl", "xbr", "ybr"), box, strict=True)
-            }
-            state = {"outside": int(frame == tube.end), "occluded": 0, "keyframe": 1}
-            element = add(track, "box", None, frame=frame, **state, **corners, z_order=0)
-            add(element, "attribute", float(tube.score), name="score")
-    write_xml(path, root)
+    tracks = (line for number, tube in enumerate(video.tubes) for line in _track(number, tube, video.frames))
+    head = [
+        "<annotations>",
+        "  <version>1.1</version>",
+        "  <meta><task>",
+        *_task(video, classes),
+        "  </task></meta>",
+    ]
+    write_xml(path, chain(head, tracks, ["</annotations>"]))
 
 
-def _describe_task(task: Element, video: VideoTubes, classes: Sequence[str]) -> None:
-    add(task, "name", video.video)
-    add(task, "mode", "interpolation")
-    if video.frames:
-        for tag, value in (("size", video.frames), ("start_frame", 0), ("stop_frame", video.frames - 1)):
-            add(task, tag, value)
-    labels = add(task, "labels")
-    score = {"name": "score", "mutable": False, "input_type": "text", "default_value": 1, "values": 1}
-    for name in classes:
-        label = add(labels, "label")
-        add(label, "name", name)
-        attribute = add(add(label, "attributes"), "attribute")
-        for tag, setting in score.items():
-            add(attribute, tag, setting)
+def _task(video: VideoTubes, classes: Sequence[str]) -> Iterator[str]:
+    yield f"    <name>{escaped(video.video)}</name><mode>interpolation</mode>"
+    if frames := video.frames:
+        yield f"    <size>{frames}</size><start_frame>0</start_frame><stop_frame>{frames - 1}</stop_frame>"
     if video.width and video.height:
-        size = add(task, "original_size")
-        add(size, "width", video.width)
-        add(size, "height", video.height)
+        yield f"    <original_size><width>{video.width}</width><height>{video.height}</height></original_size>"
+    yield "    <labels>"
+    for name in classes:
+        yield f"      <label><name>{escaped(name)}</name><attributes>{_SCORE}</attributes></label>"
+    yield "    </labels>"
+
+
+def _track(number: int, tube: Tube, frames: int | None) -> Iterator[str]:
+    yield f'  <track id="{number}" label="{escaped(tube.label)}" source="auto">'
+    boxes, score = tube.boxes.tolist(), f'<attribute name="score">{float(tube.score)}</attribute>'
+    # Without a last box that is outside, CVAT would carry the track on to the video's end.
+    for frame, (x1, y1, x2, y2) in enumerate(boxes if tube.end == frames else boxes + boxes[-1:], tube.start):
+        yield (
+            f'    <box frame="{frame}" outside="{frame == tube.end:d}" occluded="0" keyframe="1" '
+            f'xtl="{x1:.2f}" ytl="{y1:.2f}" xbr="{x2:.2f}" ybr="{y2:.2f}" z_order="0">{score}</box>'
+        )
+    yield "  </track>"

@@ -51,7 +51,7 @@ class TubeBuilder:
         """`frames` count from 0 and may come in any order. Those that they skip are interpolated."""
         order = np.argsort(frames, kind="stable")
         frames, boxes = np.asarray(frames, float)[order], np.asarray(boxes, float)[order]
-        self._check(frames, boxes, [places[index] for index in order])
+        self._check(frames, boxes, [places[index] for index in order.tolist()])
         start, end = int(frames[0]), int(frames[-1]) + 1
         self._boxes += end - start
         if self._boxes > MAX_BOXES:
@@ -60,7 +60,7 @@ class TubeBuilder:
         if len(frames) < end - start:
             wanted = np.arange(start, end)
             boxes, order = geometry.interpolate(frames, boxes, wanted), order[np.searchsorted(frames, wanted)]
-        return Tube(label, start, boxes, places=[places[index] for index in order])
+        return Tube(label, start, boxes, places=[places[index] for index in order.tolist()])
 
     def _check(self, frames: np.ndarray, boxes: np.ndarray, places: Sequence[str]) -> None:
         if frames[0] == -1:

@@ -1,17 +1,16 @@
 """The XML of the LIRIS HARL data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Comment, Element
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from motionrec.core.boxes import from_xywh
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.files import FORMAT_VERSION
 from motionrec.io.labels import LabelFile, TubeBuilder, class_names
-from motionrec.io.xml_files import XmlFile, add, write_xml
+from motionrec.io.xml_files import XmlFile, escaped, write_xml
 
 CLASSES = (
     "discussion",
@@ -68,21 +67,21 @@ def write_liris(path: Path, video_tubes: VideoTubes, classes: Sequence[str]) -> 
 
     An action also gets its `score`, and its `name` where that is not LIRIS's own; other readers ignore both.
     """
-    root = Element("tagset")
-    root.append(Comment(f" format_version {FORMAT_VERSION} "))
-    video = add(root, "video")
-    add(video, "videoName", video_tubes.video)
-    for number, tube in enumerate(video_tubes.tubes, 1):
-        if tube.label not in classes:
-            raise InputError(
-                f"the class {tube.label!r} has no number", file=path, remedy="Add it to the classes."
-            )
+    if unnumbered := {tube.label for tube in video_tubes.tubes} - set(classes):
+        raise InputError(
+            f"the class {min(unnumbered)!r} has no number", file=path, remedy="Add it to the classes."
+        )
+    write_xml(path, _lines(video_tubes, classes))
+
+
+def _lines(video: VideoTubes, classes: Sequence[str]) -> Iterator[str]:
+    yield f"<tagset>\n  <video>\n    <videoName>{escaped(video.video)}</videoName>"
+    for number, tube in enumerate(video.tubes, 1):
         index = classes.index(tube.label)
-        action = add(video, "action", **{"nr": number, "class": index + 1})
-        if CLASSES[index : index + 1] != (tube.label,):
-            action.set("name", tube.label)
-        if tube.score != 1:
-            action.set("score", repr(float(tube.score)))
+        name = "" if CLASSES[index : index + 1] == (tube.label,) else f' name="{escaped(tube.label)}"'
+        score = "" if tube.score == 1 else f' score="{float(tube.score)}"'
+        yield f'    <action nr="{number}" class="{index + 1}"{name}{score}>'
         for frame, (x1, y1, x2, y2) in enumerate(np.rint(tube.boxes).astype(int).tolist(), tube.start + 1):
-            add(action, "bbox", x=x1, y=y1, width=x2 - x1, height=y2 - y1, framenr=frame)
-    write_xml(path, root)
+            yield f'      <bbox x="{x1}" y="{y1}" width="{x2 - x1}" height="{y2 - y1}" framenr="{frame}"/>'
+        yield "    </action>"
+    yield "  </video>\n</tagset>"

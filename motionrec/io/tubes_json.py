@@ -131,18 +131,13 @@ def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
     places = [f"{place}, box {row + 1}" for row in range(len(boxes))]
     tube = builder.build(str(label).strip(), start + np.arange(len(boxes)), boxes, places)
     tube.score, tube.masks = score, fields.get("masks") or None
-    masks = tube.masks
-    if masks and not (isinstance(masks, list) and len(masks) == len(boxes) and all(map(_is_rle, masks))):
+    if tube.masks and not _are_masks(tube.masks, len(boxes)):
         remedy = "Give one mask a box in COCO's compressed RLE, or null for the whole list."
         raise InputError("the masks are damaged", file=builder.path, place=place, remedy=remedy)
     return tube
 
 
-def _is_rle(mask: Any) -> bool:
-    """pycocotools trusts its input with raw memory, so the runs must fill the picture exactly."""
-    try:
-        (height, width), runs = mask["size"], rle.runs(mask)
-        sized = all(isinstance(side, int) and 0 < side < 1 << 15 for side in (height, width))
-        return sized and runs.min() >= 0 and runs.sum() == height * width
-    except (AttributeError, KeyError, TypeError, ValueError):
+def _are_masks(masks: Any, count: int) -> bool:
+    if not isinstance(masks, list) or len(masks) != count:
         return False
+    return all(rle.are_whole(masks[first : first + 256]) for first in range(0, count, 256))

@@ -1,14 +1,17 @@
 """XML that expands no entities and knows its line numbers."""
 
+import html
 import math
+import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from motionrec.core.errors import InputError
-from motionrec.io.files import atomic
+from motionrec.io.files import FORMAT_VERSION, atomic
 from motionrec.io.labels import check_size
 
 MAX_DEPTH = 100
@@ -91,15 +94,13 @@ def _content(path: Path) -> bytes:
         raise InputError(f"cannot be unpacked ({error})", file=path, remedy="Download it again.") from None
 
 
-def add(
-    parent: ElementTree.Element, tag: str, text: object = None, **attributes: object
-) -> ElementTree.Element:
-    child = ElementTree.SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
-    child.text = None if text is None else str(text)
-    return child
+def escaped(text: str) -> str:
+    """Fit for an attribute or an element. XML cannot hold control characters, so they become spaces."""
+    return html.escape(re.sub(r"[\x00-\x1f]", " ", text))
 
 
-def write_xml(path: Path, root: ElementTree.Element) -> None:
-    ElementTree.indent(root)
-    with atomic(path) as partial:
-        ElementTree.ElementTree(root).write(partial, encoding="utf-8", xml_declaration=True)
+def write_xml(path: Path, lines: Iterable[str]) -> None:
+    """Streams the lines, which is several times as fast as building a tree of every box."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.write(f'<?xml version="1.0" encoding="utf-8"?>\n<!-- format_version {FORMAT_VERSION} -->\n')
+        file.writelines(f"{line}\n" for line in lines)

@@ -1,20 +1,25 @@
 """Converting tubes to the formats that labelling tools read."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import VideoTubes
 from motionrec.io import liris
 from motionrec.io.cvat import write_cvat
-from motionrec.io.files import atomic, write_text
+from motionrec.io.files import write_text
 from motionrec.io.label_sets import on_decoded_clock, read_label_set
 from motionrec.io.labels import CLASS_FILES, class_names
 from motionrec.io.tube_files import LabelOptions
 from motionrec.io.tubes_json import SUFFIX, write_tubes
 
 SUFFIXES = {"cvat": ".xml", "liris": ".xml", "json": SUFFIX}
+_WRITERS: dict[str, Callable[[Path, VideoTubes, Sequence[str]], None]] = {
+    "cvat": write_cvat,
+    "liris": liris.write_liris,
+    "json": lambda path, video, _: write_tubes(path, video),
+}
 
 
 def export_tubes(
@@ -45,17 +50,18 @@ def export_tubes(
     known = class_names([folder]) if to == "liris" else []
     lead = liris.CLASSES if to == "liris" and set(present) <= set(liris.CLASSES) else labels.classes
     classes = list(dict.fromkeys([*(known or lead), *present]))
-    contents = [_content(video, to, classes) for video in videos]
-    for path, content in zip(paths, contents, strict=True):
-        if path.exists() and not overwrite and path.read_bytes() != content:
-            raise InputError(
-                "already holds other labels", file=path, remedy="Give another --out, or --overwrite."
-            )
+    write = _WRITERS[to]
+    with tempfile.TemporaryDirectory() as scratch:
+        for path, video in zip(paths, videos, strict=True):
+            if path.exists() and not overwrite:
+                write(new := Path(scratch) / "labels", video, classes)
+                if new.read_bytes() != path.read_bytes():
+                    remedy = "Give another --out, or --overwrite."
+                    raise InputError("already holds other labels", file=path, remedy=remedy)
     if to == "liris" and not single and classes not in (known, list(liris.CLASSES)):
         write_text(folder / CLASS_FILES[0], "".join(f"{' '.join(name.split())}\n" for name in classes))
-    for path, content in zip(paths, contents, strict=True):
-        with atomic(path) as partial:
-            partial.write_bytes(content)
+    for path, video in zip(paths, videos, strict=True):
+        write(path, video, classes)
     return paths
 
 
@@ -63,13 +69,3 @@ def _path(folder: Path, video: str, suffix: str) -> Path:
     """A name from a label file may have folders, but cannot lead out of `folder`."""
     parts = [part for part in video.replace("\\", "/").replace(":", "_").split("/") if part.strip(".")]
     return folder / f"{'/'.join(parts) or 'video'}{suffix}"
-
-
-def _content(video: VideoTubes, to: str, classes: Sequence[str]) -> bytes:
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch) / "labels"
-        if to == "json":
-            write_tubes(path, video)
-        else:
-            (write_cvat if to == "cvat" else liris.write_liris)(path, video, classes)
-        return path.read_bytes()
