@@ -71,6 +71,20 @@ class Energy:
                 terms.append(self._outline(index, vertices, self.pixels_per_metre(sight, skeleton), stage))
         return terms
 
+    def misfit(self, state: State) -> Float[np.ndarray, " frames"]:
+        """The energy, with the masks' outline that the model leaves unexplained. It ranks distant poses."""
+        skeleton = self.skeleton(state)
+        terms = self.terms(skeleton, Stage(1, 1.5))
+        total = torch.stack(list(self.costs(state, terms).values())).sum(0)
+        for index, samples in self._outlines.items():
+            metres = self._tensor(samples[:, 4].sum(1)) / self.pixels_per_metre(
+                self.scene.sights[index], skeleton
+            )
+            total += OUTLINE_SCALE**2 * self.settings.silhouette_weight * metres / OUTLINE_SPAN
+        for term in terms:
+            total -= OUTLINE_SCALE**2 * term.weights.sum(1) * isinstance(term, OutlineTerm)
+        return total.cpu().numpy()
+
     def pixels_per_metre(self, sight: Sight, skeleton: Skeleton) -> Float[Tensor, " frames"]:
         return sight.camera.focal / sight.camera.local(skeleton.joints.mean(1))[:, 2].clamp(min=0.5)
 

@@ -13,10 +13,12 @@ from motionrec.core.fit import Fit
 from motionrec.core.points import Markers
 from motionrec.fitting.adam import descend
 from motionrec.fitting.energy import Energy, Stage
+from motionrec.fitting.focal import with_estimated_focal
 from motionrec.fitting.frames import representative_frames, without_spikes
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.levenberg import Levenberg
 from motionrec.fitting.priors import ShapePrior, Smoothness
+from motionrec.fitting.repair import repair
 from motionrec.fitting.result import Result, summarise
 from motionrec.fitting.scene import Recording, Scene, label
 from motionrec.fitting.settings import Settings
@@ -26,11 +28,13 @@ from motionrec.fitting.start import Standing, start, with_sides
 from motionrec.fitting.state import State, joined
 from motionrec.fitting.world import settle_cameras
 
-WINDOW, RASTERISED_WINDOW = 300, 16
-OVERLAP = 0.5
+WINDOW, RASTERISED_WINDOW = 480, 16
+OVERLAP, LONE_CAMERA_OVERLAP = 0.25, 1.0
 """Seconds fitted beyond each end of a window and thrown away, so that windows join smoothly."""
 ROUGH_RATE = 14.9
 """The long first steps are taken on about this many frames a second, and interpolated."""
+ROUGH_STIFFNESS = 40.0
+"""They are smoothed this much harder, so that a limb does not follow a wrong label for a frame or two."""
 
 
 def _points(*scales: float) -> list[Stage]:
@@ -58,6 +62,8 @@ class Fitter:
         self.shape_prior = ShapePrior(self.individual, scene, settings)
         shape = self.shape_prior.likeliest()
         scene, self.notes = settle_cameras(scene, Standing.of(self.individual, shape))
+        if (camera := scene.lone_camera) and camera.focal_assumed:
+            scene = self._with_focal(scene)
         self.start = start(self.individual, without_spikes(scene), shape)
         self.observed = with_sides(scene, self.start)
         self.scene = without_spikes(self.observed)
@@ -76,8 +82,8 @@ class Fitter:
             return descend(Energy(self.individual, scene, self.settings), state, self.shape_prior).shape
         solver = Levenberg(self.individual, scene, self.settings, state)
         if scene.tracks:
-            solver.run(_points(30, 20, 10))
-            solver.run(_points(10, 6, 4, 2, 1.5, 1), self.shape_prior, extra=0 if self._masked else 4)
+            solver.run(_points(30, 15))
+            solver.run(_points(10, 5, 3, 2, 1), self.shape_prior, extra=0 if self._masked else 4)
         else:
             solver.run(_outlines(12, 12, 10, 8, 6, 6))
         if self._masked:
@@ -90,7 +96,8 @@ class Fitter:
             yield range(frames[0], frames[-1] + 1)
 
     def fit_window(self, window: range, shape: torch.Tensor) -> State:
-        margin = min(round(OVERLAP * self.scene.fps), len(window) // 8 + 2) if self.settings.smoothing else 0
+        seconds = LONE_CAMERA_OVERLAP if self.scene.lone_camera else OVERLAP
+        margin = min(round(seconds * self.scene.fps), len(window) // 8 + 2) if self.settings.smoothing else 0
         first, end = max(window.start - margin, 0), min(window.stop + margin, self.scene.frames)
         state = self._fit_frames(
             self.scene.select(np.arange(first, end)), replace(self.start[first:end], shape=shape)
@@ -99,6 +106,15 @@ class Fitter:
 
     def result(self, windows: Sequence[State]) -> Result:
         return summarise(Energy(self.individual, self.observed, self.settings), joined(windows), self.notes)
+
+    def _with_focal(self, scene: Scene) -> Scene:
+        if scene.tracks:
+            scene = with_estimated_focal(scene, self.individual, self.shape_prior, self.settings)
+        found = f"{scene.sights[0].camera.focal:.0f} px, {'a rough estimate' if scene.tracks else 'assumed'}"
+        self.notes.append(
+            f"With no calibration, the camera is taken as level, with a focal length of {found}."
+        )
+        return scene
 
     def _fit_frames(self, scene: Scene, state: State) -> State:
         if self.settings.first_order:
@@ -111,20 +127,25 @@ class Fitter:
         return solver.state
 
     def _rough(self, scene: Scene, state: State) -> State:
-        solver, tie = Levenberg(self.individual, scene, self.settings, state), self._smoothness(scene)
+        solver, tie = (
+            Levenberg(self.individual, scene, self.settings, state),
+            self._smoothness(scene, ROUGH_STIFFNESS),
+        )
         if scene.markers:
-            solver.run(_points(30, 15, 8, 4, 2))
+            solver.run(_points(30, 15, 6, 3))
         elif scene.tracks:
-            solver.run(_points(30, 15, 8))
-            solver.run(_points(4, 2), tie)
+            solver.run(_points(30, 10))
+            solver.run(_points(4, 2, 1.5, 1, 1), tie)
         else:
             solver.run(_outlines(12, 12, 10, 8, 6, 6, 5, 5), tie)
-        if self._masked:
-            solver.run(_outlines(6, 5, 4, 3), tie)
-        return solver.state
+        if not self._masked:
+            return solver.state
+        solver.run(_outlines(6, 5, 4), tie)
+        solver.run(_outlines(3, 2))
+        return repair(Energy(self.individual, scene, self.settings), solver.state)
 
-    def _smoothness(self, scene: Scene) -> Smoothness | None:
-        strength = self.settings.smoothing
+    def _smoothness(self, scene: Scene, factor: float = 1.0) -> Smoothness | None:
+        strength = self.settings.smoothing * factor
         return Smoothness(self.individual.model, scene, strength) if strength and scene.frames > 2 else None
 
 

@@ -15,7 +15,6 @@ from motionrec.core.points import Keypoints, Markers
 from motionrec.fitting.scene import Recording, View
 from motionrec.io.calibration import read_calibration
 from motionrec.io.masks import read_masks
-from motionrec.io.pferd import read_pferd_keypoints
 from motionrec.io.points import read_keypoints, read_markers
 from motionrec.io.trials import Trial, read_names, video_stem
 from motionrec.io.video import VIDEO_SUFFIXES, FrameFolder, Video, open_video
@@ -48,8 +47,7 @@ class _Source:
         if path := self.files.get("video"):
             self.video = open_video(path, trial.fps)
         if path := self.files.get("keypoints"):
-            pferd = path.suffix.lower() == ".npz"
-            self.keypoints = read_pferd_keypoints(path) if pferd else read_keypoints(path, trial.individual)
+            self.keypoints = read_keypoints(path, trial.individual)
         if path := self.files.get("masks"):
             self.masks = read_masks(path)
 
@@ -216,10 +214,9 @@ def _camera(source: _Source, focal: float | None, notes: list[str]) -> Camera:
             raise InputError(problem, file=source.files[kind], remedy="Give uncropped files of this camera.")
     if camera:
         return camera.resized(size)
-    camera = Camera.assumed(source.name, size, focal)
-    guessed = "" if video or masks else f" and a picture of {size[0]}x{size[1]}"
-    notes.append(f"With no calibration, a focal length of {camera.focal:.0f} px{guessed} is assumed.")
-    return camera
+    if not video and not masks:
+        notes.append(f"No file states the picture's size, so {size[0]}x{size[1]} is assumed; give --video.")
+    return Camera.assumed(source.name, size, focal)
 
 
 def _size_around(camera: Camera, masks: Masks | None) -> Size:

@@ -1,5 +1,6 @@
 """Batched Levenberg-Marquardt, for frames alone, frames tied by smoothness, or frames that share a shape."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,10 +19,12 @@ from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import State
 from motionrec.fitting.terms import Term
 
-BATCH = 64
+BATCH = 96
 """Frames linearised at once: few enough for their Jacobians to stay in the cache."""
 START_DAMPING, LEAST_DAMPING = 100.0, 5.0
 SHORTER_STEPS = (0.4, 0.1)
+SETTLED = 0.02
+"""A step that removes less of the energy than this is the last; the next would remove a quarter of that."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class _System(Quadratic):
 
 
 class Levenberg:
-    """Holds the state of some frames, and improves it."""
+    """Holds the state of some frames, and improves it. `energy` is that after the last step."""
 
     def __init__(self, individual: Individual, scene: Scene, settings: Settings, state: State) -> None:
         self.state, self.damping = state, torch.full_like(state.trans[:, 0], START_DAMPING)
+        self.energy = math.inf
         self._free = _observed_unknowns(individual, scene)
         self._batches = [
             (slice(frames[0], frames[-1] + 1), Energy(individual, scene.select(frames), settings))
@@ -52,7 +56,7 @@ class Levenberg:
         for stage in stages:
             gain = self._step(stage, tie)
         for _ in range(extra):
-            if gain < 0.01:
+            if gain < SETTLED:
                 break
             gain = self._step(stages[-1], tie)
 
@@ -81,6 +85,7 @@ class Levenberg:
         lengths, after = _backtrack(energy_at, before)
         self.state = self.state.moved(step * lengths[:, None], shape_step * lengths[0])
         self.damping = (self.damping * torch.where(lengths == 1, 0.3, 8.0)).clamp(LEAST_DAMPING, 1e7)
+        self.energy = float(after.sum())
         return float(1 - after.sum() / before.sum()) if lengths.any() else 1.0
 
     def _solve(

@@ -173,7 +173,7 @@ def _faces_a_wall(samples: np.ndarray, i: int, within: float) -> bool:
 
 @njit(cache=True, fastmath=True)
 def _nearest(pieces: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each piece the nearest sample that faces the same way (-1 for none); the reverse, and its squared gap."""
+    """Each piece's nearest sample that faces its way (-1 for none); the reverse, and its squared gap."""
     count, far = samples.shape[1], np.float32(1e18)
     sample_of, piece_of = np.full(len(pieces), -1), np.full(count, -1, np.int32)
     least, gaps = np.full(count, far), np.empty(count, np.float32)

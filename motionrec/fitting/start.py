@@ -52,9 +52,9 @@ class Standing:
 class Placements:
     """`misfit` is NaN where a frame shows too little."""
 
-    rotations: Float[np.ndarray, "frames *headings 3 3"]
-    positions: Float[np.ndarray, "frames *headings 3"]
-    misfit: Float[np.ndarray, "frames *headings"]
+    rotations: Float[np.ndarray, "frames 3 3"]
+    positions: Float[np.ndarray, "frames 3"]
+    misfit: Float[np.ndarray, " frames"]
 
 
 def start(individual: Individual, scene: Scene, shape: Tensor) -> State:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import roma
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -30,15 +29,13 @@ class State:
         return replace(self, shape=shape, poses=self.poses[frames], trans=self.trans[frames])
 
     def moved(self, step: Float[Tensor, "frames 3+pose"], shape_step: Tensor | float = 0.0) -> Self:
-        turn, root = roma.rotvec_to_unitquat(torch.stack([step[:, 3:6], self.poses[:, :3]]))
-        root = roma.unitquat_to_rotvec(roma.quat_product(turn, root))
+        root = _composed(step[:, 3:6], self.poses[:, :3])
         poses = torch.cat([root, self.poses[:, 3:] + step[:, 6:]], 1)
         return replace(self, shape=self.shape + shape_step, poses=poses, trans=self.trans + step[:, :3])
 
     def velocities(self) -> Float[Tensor, "frames-1 3+pose"]:
         """The step from each frame to the next."""
-        root = roma.rotvec_to_unitquat(self.poses[:, :3])
-        turns = roma.unitquat_to_rotvec(roma.quat_product(root[1:], roma.quat_conjugation(root[:-1])))
+        turns = _composed(self.poses[1:, :3], -self.poses[:-1, :3])
         return torch.cat([self.trans.diff(dim=0), turns, self.poses[:, 3:].diff(dim=0)], 1)
 
     def interpolated(self, known: np.ndarray, frames: int) -> Self:
@@ -52,3 +49,16 @@ class State:
 
 def joined(states: Sequence[State]) -> State:
     return State(states[0].shape, torch.cat([s.poses for s in states]), torch.cat([s.trans for s in states]))
+
+
+def _composed(second: Tensor, first: Tensor) -> Float[Tensor, "frames 3"]:
+    """One axis-angle turn after another, by the short way round, through their quaternions."""
+    turns = torch.stack([second, first])
+    angles = _length(turns)
+    (a, b), (u, v) = (angles / 2).cos(), turns * (angles / 2).sin() / angles
+    real, axis = a * b - (u * v).sum(-1, keepdim=True), a * v + b * u + torch.linalg.cross(u, v)
+    return axis * torch.where(real < 0, -2, 2) * torch.atan2(_length(axis), real.abs()) / _length(axis)
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors.square().sum(-1, keepdim=True) + 1e-16).sqrt()

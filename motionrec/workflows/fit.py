@@ -16,6 +16,7 @@ from motionrec.body.export import export_gltf
 from motionrec.body.load import load_model
 from motionrec.body.model import BodyModel, Motion
 from motionrec.core.errors import InputError
+from motionrec.core.memory import reuse_freed_memory
 from motionrec.fitting.fit import Fitter
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.inputs import Loaded, load
@@ -86,6 +87,7 @@ def fit(
 
 
 def fit_trial(trial: Trial, job: Job, out: Path) -> Outcome:
+    reuse_freed_memory()
     loaded, settings = load(trial), job.settings
     if settings.refine_shape is None:
         settings = replace(settings, refine_shape=job.model is None)

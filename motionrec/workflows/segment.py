@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from motionrec.core.errors import InputError
+from motionrec.core.memory import reuse_freed_memory
 from motionrec.core.points import Keypoints
 from motionrec.fitting.segmenting import Follower, Hints, best_start
 from motionrec.io.files import write_json
@@ -45,6 +46,7 @@ def segment(
     The animal is pointed out by `keypoints`, by `masks` of a few frames, or by both. A run that was
     killed goes on where it stopped.
     """
+    reuse_freed_memory()
     source, out = open_video(video), Path(out)
     count = source.count()
     prompts = _read_prompts(source, count, keypoints, masks, individual)
@@ -128,7 +130,7 @@ def _shows_animal(file: Path, frame: int, video: Video, count: int) -> bool:
 
 
 def _claim(out: Path, inputs: str) -> None:
-    """Make `out` ours. Masks that we wrote for the same inputs stay; pictures of the user's are never lost."""
+    """Make `out` ours. Our masks of the same inputs stay, and no other picture is ever lost."""
     record, pictures = out / RECORD, image_files(out) if out.is_dir() else []
     ours = record.exists() and all(file.stem.isdecimal() and file.suffix == ".png" for file in pictures)
     if pictures and not ours:

@@ -1,0 +1,100 @@
+"""Fitting speed against per-frame Adam and pytorch3d's rasteriser, in CPU time on one thread.
+
+Uses `horse_studio` under MOTIONREC_DATA, or else the generated sample. Without pytorch3d its lines are left
+out. `--reference` also runs the reference solver on two frames, which takes minutes.
+"""
+
+import os
+import sys
+import time
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from motionrec.fitting.energy import Energy
+from motionrec.fitting.fit import Fitter
+from motionrec.fitting.inputs import load
+from motionrec.fitting.result import summarise
+from motionrec.fitting.settings import Settings
+from motionrec.fitting.soft_silhouette import SoftSilhouettes
+from motionrec.fitting.state import joined
+from motionrec.io.trials import find_trials
+from motionrec.samples.studio import generate_studio
+
+
+def timed(function, *arguments):
+    began = time.process_time()
+    value = function(*arguments)
+    return value, time.process_time() - began
+
+
+def read_studio():
+    folder = Path(os.environ.get("MOTIONREC_DATA", "")) / "horse_studio"
+    print(f"Data: {folder.name if folder.is_dir() else 'the generated sample'}")
+    return load(*find_trials(folder).values()).recording if folder.is_dir() else generate_studio().recording
+
+
+def our_speed(title, recording):
+    """Returns the fitter, its shape and the seconds a frame, without and with the shape."""
+    Fitter(recording).run()  # Compiles, or loads what was compiled.
+    fitter, starting = timed(Fitter, recording)
+    shape, shaping = timed(fitter.fit_shape)
+    _, moving = timed(lambda: [fitter.fit_window(window, shape) for window in fitter.windows()])
+    costs = np.array([moving, starting + shaping + moving]) / recording.frames
+    print(
+        f"{title}, {recording.frames} frames: {1 / costs[0]:.0f} frames/s; {1 / costs[1]:.0f} with the shape"
+    )
+    return fitter, shape, costs
+
+
+def compare_solvers(fitter, shape, frames, **reference):
+    """Both fit the same frames one by one, from the same start and shape. Returns the reference's seconds."""
+    default = fitter.settings
+    for title, changes in (("Levenberg-Marquardt", {}), ("reference", reference)):
+        fitter.settings = replace(default, smoothing=0, **changes)
+        states, seconds = timed(lambda: [fitter.fit_window(range(f, f + 1), shape) for f in frames])
+        energy = Energy(fitter.individual, fitter.observed.select(np.array(frames)), default)
+        metrics = summarise(energy, joined(states), []).metrics()
+        figures = [f"{name} {metrics[name]:.3f}" for name in ("error_mm", "iou") if name in metrics]
+        print(f"  {title}, single frames: {seconds / len(frames):.2f} s a frame, {', '.join(figures)}")
+    fitter.settings = default
+    return seconds / len(frames)
+
+
+def pytorch3d_pass(fitter, shape):
+    energy = Energy(fitter.individual, fitter.scene.select(np.array([0])), Settings())
+    state, soft = fitter.fit_window(range(1), shape), SoftSilhouettes(energy)
+    state.poses.requires_grad_()
+    return min(timed(lambda: soft.cost(energy.skeleton(state)).sum().backward())[1] for _ in range(3))
+
+
+def main():
+    torch.set_num_threads(1)
+    studio = read_studio()
+    fitter, shape, costs = our_speed("Markers", replace(studio, views=[]))
+    ratios = compare_solvers(fitter, shape, [20, 70], solver="adam") / costs
+    print(f"  {ratios[0]:.0f} times per-frame Adam; {ratios[1]:.0f} with the shape")
+    longer = replace(
+        studio.markers, positions=np.concatenate([studio.markers.positions[::d] for d in (1, -1)] * 5)
+    )
+    our_speed("Markers", replace(studio, views=[], markers=longer, frames=len(longer)))
+
+    side = [view for view in studio.views if view.camera.name == "side"]
+    fitter, shape, costs = our_speed(
+        "Keypoints and one silhouette", replace(studio, markers=None, views=side)
+    )
+    if find_spec("pytorch3d"):
+        seconds = pytorch3d_pass(fitter, shape)
+        shares = seconds / costs
+        print(
+            f"  one pytorch3d pass: {seconds:.2f} s; a frame costs 1/{shares[0]:.0f} of it; 1/{shares[1]:.0f} with the shape"
+        )
+        if "--reference" in sys.argv:
+            compare_solvers(fitter, shape, [20, 70], silhouette="pytorch3d")
+
+
+if __name__ == "__main__":
+    main()
