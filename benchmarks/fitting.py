@@ -89,9 +89,8 @@ def main():
     if find_spec("pytorch3d"):
         seconds = pytorch3d_pass(fitter, shape)
         shares = seconds / costs
-        print(
-            f"  one pytorch3d pass: {seconds:.2f} s; a frame costs 1/{shares[0]:.0f} of it; 1/{shares[1]:.0f} with the shape"
-        )
+        print(f"  one pytorch3d pass: {seconds:.2f} s")
+        print(f"  a frame costs 1/{shares[0]:.0f} of it; 1/{shares[1]:.0f} with the shape")
         if "--reference" in sys.argv:
             compare_solvers(fitter, shape, [20, 70], silhouette="pytorch3d")
 

@@ -33,4 +33,4 @@ def trace(mask: Bool[np.ndarray, "height width"]) -> Contours:
 
 
 def mask_iou(first: np.ndarray, second: np.ndarray) -> float:
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)

@@ -29,7 +29,7 @@ def descend(energy: Energy, state: State, tie: Smoothness | ShapePrior | None = 
     def loss(stage: Stage) -> Tensor:
         with torch.no_grad():
             terms = energy.terms(energy.skeleton(state), Stage(stage.points) if soft else stage)
-        total = torch.stack(list(energy.costs(state, terms).values())).sum()
+        total = energy.total(state, terms).sum()
         if soft and stage.outline:
             total = total + soft.cost(energy.skeleton(state)).sum()
         if isinstance(tie, ShapePrior):

@@ -59,6 +59,9 @@ class Energy:
             costs[term.name] = costs.get(term.name, 0) + term.cost(world)
         return costs
 
+    def total(self, state: State, terms: list[Term]) -> Float[Tensor, " frames"]:
+        return torch.stack(list(self.costs(state, terms).values())).sum(0)
+
     @torch.no_grad()
     def terms(self, skeleton: Skeleton, stage: Stage) -> list[Term]:
         """The data terms, with outlines matched as they now lie."""
@@ -75,7 +78,7 @@ class Energy:
         """The energy, with the masks' outline that the model leaves unexplained. It ranks distant poses."""
         skeleton = self.skeleton(state)
         terms = self.terms(skeleton, Stage(1, 1.5))
-        total = torch.stack(list(self.costs(state, terms).values())).sum(0)
+        total = self.total(state, terms)
         for index, samples in self._outlines.items():
             metres = self._tensor(samples[:, 4].sum(1)) / self.pixels_per_metre(
                 self.scene.sights[index], skeleton

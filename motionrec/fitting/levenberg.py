@@ -78,8 +78,9 @@ class Levenberg:
         def energy_at(lengths: Tensor) -> Tensor:
             trial = self.state.moved(step * lengths[:, None], shape_step * lengths[0])
             batches = zip(self._batches, terms, strict=True)
-            costs = [sum(energy.costs(trial[frames], held).values()) for (frames, energy), held in batches]
-            return total(trial, torch.cat(costs))
+            return total(
+                trial, torch.cat([energy.total(trial[frames], held) for (frames, energy), held in batches])
+            )
 
         before = total(self.state, torch.cat([system.cost for system in systems]))
         lengths, after = _backtrack(energy_at, before)

@@ -186,7 +186,7 @@ class _Labeller:
                 remedy="Give --names, a table of your names and the model's landmarks (docs/fitting.md).",
             )
         positions = points.positions[:, columns].astype(np.float32)
-        seen = (np.abs(positions) < 1e7).all(-1)
+        seen = np.abs(positions).max(-1) < 1e7
         weights = (weights[:, columns] * seen).astype(np.float32)
         return Tracks(np.where(seen[..., None], positions, 0), weights, np.array(sites), np.array(columns))
 

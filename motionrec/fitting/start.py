@@ -159,7 +159,7 @@ def _from_masks(standing: Standing, scene: Scene) -> tuple[np.ndarray, np.ndarra
     positions, overlaps = _onto_rays(rays), np.zeros((scene.frames, len(HEADINGS)))
     turned = standing.vertices @ HEADINGS.mT
     for sight, there in zip(sights, seen, strict=True):
-        for frame in np.flatnonzero(there):
+        for frame in np.flatnonzero(there).tolist():
             pixels = sight.camera.project(turned + positions[frame, :, None])
             overlaps[frame] += _overlaps(sight, frame, pixels, standing.faces)
     counts = np.sum(seen, 0)[:, None]

@@ -81,8 +81,14 @@ def fit(
     )
     if options:
         raise InputError(f"unknown option {', '.join(options)}", remedy="See docs/fitting.md.")
-    cameras = map(_paths, (calibration, video, keypoints, masks))
-    trial = Trial(Path(markers) if markers else None, *cameras, **reading)  # type: ignore[misc]
+    trial = Trial(
+        Path(markers) if markers else None,
+        _paths(calibration),
+        _paths(video),
+        _paths(keypoints),
+        _paths(masks),
+        **reading,
+    )
     return fit_trial(trial, Job(**{"settings": Settings(**fitting), **writing}), Path(out)).result
 
 

@@ -1,12 +1,16 @@
 """What long jobs share: knowing their inputs again, and showing the time left."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+LOG_SECONDS = 10
 
 
 def fingerprint(paths: Iterable[Path | str | None], *settings: object) -> str:
@@ -21,9 +25,20 @@ def fingerprint(paths: Iterable[Path | str | None], *settings: object) -> str:
 
 @contextmanager
 def progress(task: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """A bar with the time left, on standard error. Yields the function that advances it."""
+    """A bar with the time left, on standard error; in a log, a line now and then. Yields what advances it."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    began = logged = time.monotonic()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         handle = bar.add_task(task, total=total, completed=done)
-        yield lambda steps: bar.advance(handle, steps)
+
+        def advance(steps: int) -> None:
+            nonlocal logged
+            bar.advance(handle, steps)
+            now, reached = time.monotonic(), int(bar.tasks[0].completed)
+            if not console.is_terminal and now - logged > LOG_SECONDS and done < reached < total:
+                left = timedelta(seconds=round((now - began) * (total - reached) / (reached - done)))
+                console.print(f"{task}: {reached} of {total}, {left} left")
+                logged = now
+
+        yield advance

@@ -14,6 +14,7 @@ from motionrec import InputError
 from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.joints import JOINT
 from motionrec.body.load import load_model
+from motionrec.body.model import BodyModel
 from motionrec.core.camera import Camera
 from motionrec.core.fit import Flag
 from motionrec.core.masks import trace
@@ -25,6 +26,7 @@ from motionrec.fitting.fit import Fitter, fit_markers
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.levenberg import _linearised
 from motionrec.fitting.settings import Settings
+from motionrec.fitting.state import State, joined
 from motionrec.report.fit_overlay import meshes
 from motionrec.samples.studio import generate_studio
 
@@ -228,6 +230,24 @@ def test_windows_with_nothing_in_them(seven_markers, monkeypatch):
     fit = fit_markers(replace(markers, positions=positions))
     assert np.isfinite(fit.joints).all()
     assert np.array_equal(fit.flags & Flag.NO_POINTS > 0, np.arange(len(markers)) < 100)
+
+
+def test_a_model_with_pose_blend_shapes(studio):
+    source = load_model().source
+    corrections = np.random.default_rng(0).normal(0, 0.001, (len(source.template), 3, 315))
+    model = BodyModel(replace(source, pose_dirs=corrections, shape_dirs=source.shape_dirs[..., :10]))
+    result = Fitter(generate_studio(3).recording, model).run()
+    assert result.metrics()["iou"] > 0.9
+    assert (len(result.fit.betas), result.fit.vertex_offsets.any()) == (10, False)
+
+
+@given(st.integers(0, 1000))
+def test_steps_of_the_root_compose_as_rotations(seed):
+    first, second = Rotation.random(2, rng=seed)
+    state = State(torch.zeros(1), torch.tensor(first.as_rotvec())[None], torch.zeros(1, 3))
+    moved = state.moved(torch.tensor([[0, 0, 0, *second.as_rotvec()]]))
+    np.testing.assert_allclose(moved.poses[0], (second * first).as_rotvec(), atol=1e-7)
+    np.testing.assert_allclose(joined([state, moved]).velocities()[0, 3:], second.as_rotvec(), atol=1e-7)
 
 
 def test_normal_equations_have_the_energys_gradient(studio):
