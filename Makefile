@@ -23,7 +23,7 @@ lint: install
 	$(BIN)/lint-imports
 
 notebooks: install
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter-execute --timeout 600 notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" MOTIONREC_QUICK=1 $(BIN)/jupyter-execute --timeout 600 notebooks/*.ipynb
 
 installation: install
 	.ci/installation

@@ -177,8 +177,8 @@ def _task(video: VideoTubes, classes: Sequence[str]) -> Iterator[str]:
     yield f"    <name>{escaped(video.video)}</name><mode>interpolation</mode>"
     if frames := video.frames:
         yield f"    <size>{frames}</size><start_frame>0</start_frame><stop_frame>{frames - 1}</stop_frame>"
-    if video.width and video.height:
-        yield f"    <original_size><width>{video.width}</width><height>{video.height}</height></original_size>"
+    if (width := video.width) and (height := video.height):
+        yield f"    <original_size><width>{width}</width><height>{height}</height></original_size>"
     yield "    <labels>"
     for name in classes:
         yield f"      <label><name>{escaped(name)}</name><attributes>{_SCORE}</attributes></label>"
