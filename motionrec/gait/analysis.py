@@ -65,8 +65,13 @@ class Analysis:
         return Estimate.of(getattr(self.parts[part], measure) if part in self.parts else np.empty(0))
 
 
-def analyse(points: Points, *, height: float | None = None, scale_known: bool = True) -> Analysis:
-    """`height`, at the withers in metres, gives a scale to keypoints, or to markers that have none."""
+def analyse(
+    points: Points, *, height: float | None = None, scale_known: bool = True, from_pictures: bool = False
+) -> Analysis:
+    """`height`, at the withers in metres, gives a scale to keypoints, or to markers that have none.
+
+    `from_pictures` marks points fitted to keypoints, whose sides rest on the keypoints' labels.
+    """
     track = track_of(points)
     if all(limb is None for limb in track.limbs):
         remedy = "Name at least one, such as LeftForeHoof or RH_fetlock."
@@ -83,7 +88,7 @@ def analyse(points: Points, *, height: float | None = None, scale_known: bool = 
         scales = scales * _metres_per_unit(track, strides, height)
     parts = {part: measure_part(track, strides, part, scales) for part in track.parts if strides}
     analysis = Analysis(gait, strides, points.fps, parts, has_scale=measured or height is not None)
-    swaps, obstacles = _swaps(track, strides, gait), _obstacles(analysis)
+    swaps, obstacles = _swaps(track, strides, gait, from_pictures), _obstacles(analysis)
     if swaps and (track.side_view or any(len(stride.bout.swapped) == 2 for stride in strides)):
         obstacles.append("No limb is named while left and right are in doubt.")
     finding = no_limb(" ".join(obstacles)) if obstacles else evidence.weigh(_pattern(analysis))
@@ -117,13 +122,13 @@ def _pattern(analysis: Analysis) -> evidence.Pattern:
     )
 
 
-def _swaps(track: Track, strides: list[Stride], gait: str) -> list[str]:
+def _swaps(track: Track, strides: list[Stride], gait: str, from_pictures: bool) -> list[str]:
+    if (track.side_view or from_pictures) and gait in ("pace", "diagonal walk"):
+        return [
+            "The left and right labels of the fore or the hind hooves look swapped: as labelled, "
+            f"the footfalls are those of a {gait}. Unless that is its gait, correct the labels."
+        ]
     if track.side_view:
-        if gait in ("pace", "diagonal walk"):
-            return [
-                "The left and right labels of the fore or the hind hooves look swapped: as labelled, "
-                f"the footfalls are those of a {gait}. Unless that is its gait, correct the labels."
-            ]
         if 2 * sum(bool(stride.bout.swapped) for stride in strides) > len(strides):
             return [
                 "Left and right look swapped: the hooves labelled as nearer the camera stand higher in the "

@@ -62,7 +62,10 @@ def analyse_gait(
 def _examine(recording: Recording, height: float | None, classifier: "Classifier | None") -> Shown:
     probabilities = classifier.probabilities(recording) if classifier else None
     try:
-        analysis = analyse(recording.points, height=height, scale_known=recording.scale_known)
+        from_pictures = recording.fit is not None and not recording.fit.marker_names
+        analysis = analyse(
+            recording.points, height=height, scale_known=recording.scale_known, from_pictures=from_pictures
+        )
     except InputError as error:
         if classifier is None:
             raise InputError(str(error), file=recording.path) from None
