@@ -61,7 +61,7 @@ def measure_part(track: Track, strides: Sequence[Stride], part: str, scales: np.
     points = track.parts[part]
     period = float(np.median([stride.end - stride.start for stride in strides]))
     height = signals.low_pass(track.positions[:, points, 2].mean(1), period / _HARMONICS)
-    heights = _around_strides(height, track.known[:, points].all(1), strides) * scales[:, None]
+    heights = _around_strides(height, track.known[:, points].min(1), strides) * scales[:, None]
     right_first = np.array([stride.right_first for stride in strides])
     curves = heights[:, STEP : 3 * STEP].copy()
     curves[right_first] = np.roll(curves[right_first], STEP, axis=1)

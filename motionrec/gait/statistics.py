@@ -32,10 +32,17 @@ def describe(windows: Windows, channels: Channels) -> Float[Tensor, "2 features"
 class KernelClassifier(nn.Module):
     """Kernel ridge regression. Each feature counts by its variance between classes over that within them."""
 
+    mean: Tensor
+    spread: Tensor
+    weights: Tensor
+    examples: Tensor
+    dual: Tensor
+    bias: Tensor
+
     def __init__(self) -> None:
         super().__init__()
-        self.mean, self.spread, self.weights = (nn.Buffer(torch.empty(0)) for _ in range(3))
-        self.examples, self.dual, self.bias = (nn.Buffer(torch.empty(0)) for _ in range(3))
+        for name in ("mean", "spread", "weights", "examples", "dual", "bias"):
+            self.register_buffer(name, torch.empty(0))
         self.register_load_state_dict_pre_hook(_take_stored_shapes)
 
     def forward(self, features: Float[Tensor, "n features"]) -> Float[Tensor, "n classes"]:

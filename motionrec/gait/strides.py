@@ -30,7 +30,7 @@ class Bout:
     swapped: tuple[str, ...] = ()  # of "fore" and "hind": the pairs whose labels are on the wrong side
     limb_order: tuple[int, ...] = (0, 1, 2, 3)  # the labelled limb that each true one is
 
-    def frames_at(self, phase: np.ndarray) -> np.ndarray:
+    def frames_at(self, phase: np.ndarray | float) -> np.ndarray:
         times = self.mid_stances
         extended = [2 * times[0] - times[1], *times, 2 * times[-1] - times[-2]]
         return np.interp(phase, np.arange(-1, len(times) + 1), extended)
@@ -139,7 +139,8 @@ def _strides_of(bout: Bout, track: Track, swing: np.ndarray, known: np.ndarray) 
         Stride(
             bout,
             int(step),
-            *map(float, bout.frames_at(np.array([step - 0.5, step + 1.5]))),
+            start=float(bout.frames_at(step - 0.5)),
+            end=float(bout.frames_at(step + 1.5)),
             right_first=bout.right_first ^ bool(step % 2),
             gait=_gait(mid_stance[index, order], duty[index]),
             mid_stance=mid_stance[index, order],

@@ -73,7 +73,7 @@ class Encoding:
                 raise InputError(
                     "it shares no points with the recordings before it", file=recording.path, remedy=remedy
                 )
-        points = track.in_body_frame(track.positions[:, _locate(names, first)])[
+        points = track.in_body_frame(track.positions[:, _points(names, first)])[
             :: 1 + len(track.known) // 100
         ]
         graph = point_graph(names, np.linalg.norm(points[:, :, None] - points[:, None], axis=-1).mean(0))
@@ -83,7 +83,8 @@ class Encoding:
     @property
     def reflection(self) -> np.ndarray:
         """What mirroring does to each axis."""
-        return np.float32([-1, 1, -1] if self.input == "pose" else [1, 1] if self.side_view else [1, -1, 1])
+        signs = [-1, 1, -1] if self.input == "pose" else [1, 1] if self.side_view else [1, -1, 1]
+        return np.array(signs, np.float32)
 
     def mirror(self, values: np.ndarray) -> np.ndarray:
         return values[..., self.graph.mirror, :] * self.reflection
@@ -96,7 +97,7 @@ class Encoding:
             problem = f"it holds {kinds[track.side_view]}, but the classifier takes {kinds[self.side_view]}"
             raise InputError(problem, file=recording.path, remedy="Train and apply it on one kind.")
         if self.lead:
-            track = replace(track, limbs=(*self._points(self.lead, recording), None, None, None)[:4])
+            track = replace(track, limbs=(*_points(self.lead, recording), None, None, None)[:4])
         values, known = self._series(recording, track)
         if self.windowing.aligned:
             windows, mirrored = self._strides(values, known, track, recording)
@@ -107,17 +108,10 @@ class Encoding:
         cut.values[cut.mirrored] = self.mirror(cut.values[cut.mirrored])
         return cut
 
-    def _points(self, names: Sequence[str], recording: Recording) -> list[int]:
-        found = _locate(names, recording)
-        if lacking := [name for name, index in zip(names, found, strict=True) if index is None]:
-            remedy = "Track the points that the classifier was trained on."
-            raise InputError(f"it has no {', '.join(lacking)}", file=recording.path, remedy=remedy)
-        return [index for index in found if index is not None]
-
     def _series(self, recording: Recording, track: Track) -> tuple[np.ndarray, np.ndarray]:
         """Frames x nodes x axes in the animal's own frame, and the share of nodes known in each frame."""
         if self.input == "markers":
-            points = self._points(self.graph.names, recording)
+            points = _points(self.graph.names, recording)
             positions, known = track.positions[:, points], track.known[:, points].mean(1)
         else:
             fit, known = recording.fitted(self.input), track.known.mean(1)
@@ -160,7 +154,7 @@ class Encoding:
         """The nodes, with swapped hooves changed back."""
         order = list(range(len(self.graph.names)))
         if self.input == "markers" and bout.swapped:
-            points = self._points(self.graph.names, recording)
+            points: list[int | None] = [*_points(self.graph.names, recording)]
             true = {track.limbs[limb]: track.limbs[label] for limb, label in enumerate(bout.limb_order)}
             order = [points.index(true[p]) if true.get(p) in points else i for i, p in enumerate(points)]
         return order
@@ -175,6 +169,14 @@ class Encoding:
         spans = [slice(start, start + frames) for start in range(0, len(at) - frames + 1, frames // 2)]
         windows = _spread([values[s] for s in spans if known[s].mean() >= _LEAST_KNOWN], MAX_WINDOWS // 2)
         return 2 * windows, [False] * len(windows) + [True] * len(windows)
+
+
+def _points(names: Sequence[str], recording: Recording) -> list[int]:
+    found = _locate(names, recording)
+    if lacking := [name for name, index in zip(names, found, strict=True) if index is None]:
+        remedy = "Track the points that the classifier was trained on."
+        raise InputError(f"it has no {', '.join(lacking)}", file=recording.path, remedy=remedy)
+    return [index for index in found if index is not None]
 
 
 def _locate(names: Sequence[str], recording: Recording) -> list[int | None]:

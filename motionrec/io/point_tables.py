@@ -235,9 +235,9 @@ def _point_columns(table: Table, rows: Sequence[Row], columns: dict[int, Column]
     data = PointColumns(table.path, list(columns.values()), table.numbers(rows, list(columns)))
     short = np.array([row.text.count(row.separator) < max(columns) for row in rows], bool)
     whole, doubtful = np.flatnonzero(~short), []
-    for index in np.flatnonzero(short) if len(whole) else ():
+    for index in np.flatnonzero(short).tolist() if len(whole) else ():
         count = sum(column < len(rows[index].cells) for column in columns)
-        near = data.values[whole[max(0, np.searchsorted(whole, index) - 1)]]
+        near = data.values[whole[max(0, int(np.searchsorted(whole, index)) - 1)]]
         last = slice(max(0, count - 3), count)
         in_place, shifted = (np.abs(data.values[index, last] - v[last]).sum() for v in (near, near[-count:]))
         if shifted < in_place or (index == len(rows) - 1 and rows[index].separator != "\t"):

@@ -70,17 +70,18 @@ def herd_folder(cache: Path, herd: Herd, *, fitted: bool) -> Path:
         raise InputError(
             "is too small", place="data.sample", remedy="Ask for 3 horses, 1 trial and 2 s or more."
         )
-    model, rows = load_model(), []
-    recordings = {}
+    model = load_model()
+    rows: list[tuple[str, str, str, int]] = []
+    recordings = []
     for horse, trial, label in product(range(herd.horses), range(herd.trials), ("sound", *LIMBS)):
         name = f"horse{horse + 1}_{label}_{trial + 1}"
-        recordings[name] = record(model, _trot(horse, len(rows), label, herd.seconds))
-        rows.append([f"{name}.npz" if fitted else f"{name}.csv", f"horse {horse + 1}", label, FORMAT_VERSION])
+        recordings.append(record(model, _trot(horse, len(rows), label, herd.seconds)))
+        rows.append((f"{name}.npz" if fitted else f"{name}.csv", f"horse {horse + 1}", label, FORMAT_VERSION))
     # Named after its content, so that a change to the generator cannot meet stale fits.
-    digest = hashlib.sha256(b"".join(one.positions.round(4).tobytes() for one in recordings.values()))
+    digest = hashlib.sha256(b"".join(one.positions.round(4).tobytes() for one in recordings))
     folder = cache / "samples" / f"lameness-{digest.hexdigest()[:12]}" / ("fits" if fitted else "markers")
     with locked(folder):
-        missing = [(folder / row[0], one) for row, one in zip(rows, recordings.values(), strict=True)]
+        missing = [(folder / row[0], one) for row, one in zip(rows, recordings, strict=True)]
         missing = [(path, markers) for path, markers in missing if not path.is_file()]
         for path, markers in track(missing, "Fitting the sample", disable=not (fitted and missing)):
             _write_fit(path, markers, model) if fitted else write_markers(path, markers)
