@@ -7,6 +7,7 @@ from typing import Any
 _PUBLIC = {
     "InputError": "core.errors",
     "analyse_gait": "workflows.gait",
+    "detect": "workflows.detect",
     "export_model": "workflows.model",
     "export_tubes": "workflows.export",
     "inspect": "workflows.inspect",

@@ -4,3 +4,5 @@ passes: 3
 min_frames: 4000
 batch_frames: 8
 learning_rate: 0.001
+flow_rate: 1.0
+refit: 0.0

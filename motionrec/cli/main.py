@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import typer
 
+from motionrec.cli.detect import detect
 from motionrec.cli.fit import fit, segment
 from motionrec.cli.gait import gait
 from motionrec.cli.labels import export, inspect, score
@@ -38,6 +39,7 @@ def train(context: typer.Context) -> None:
     main()
 
 
+app.command()(detect)
 app.command()(segment)
 app.command()(fit)
 app.command()(gait)

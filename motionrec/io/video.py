@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -26,6 +27,7 @@ VIDEO_SUFFIXES = {
 }
 DEFAULT_FPS = 25.0
 MAX_SIDE = 16384
+_OPENING_PACKETS = 48
 
 Size = tuple[int, int]
 """Width, height."""
@@ -115,10 +117,23 @@ class VideoFile:
                 raise InputError(
                     f"frames are over {MAX_SIDE} pixels a side", file=path, remedy="Scale it down."
                 )
-            first = next(container.decode(stream), None)
+            opening = list(islice(container.demux(stream), _OPENING_PACKETS))
+            first = next(
+                (
+                    frame
+                    for packet in chain(opening, container.demux(stream))
+                    for frame in stream.decode(packet)
+                ),
+                None,
+            )
             if first is None:
                 raise InputError("holds no frames", file=path, remedy="Copy or export the video again.")
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+            shown = sorted({packet.pts for packet in opening if packet.pts is not None})
+            if len(shown) > 2 and stream.time_base and container.format.name != "avi":
+                # Browsers and screen recorders state their clock's rate, such as 1000, as the frame rate.
+                usual = 1 / float(np.median(np.diff(shown)) * stream.time_base)
+                self.fps = usual if self.fps > 1.5 * usual else self.fps
         self._turns = round(first.rotation / 90) % 4
         self.width, self.height = self._turned((first.width, first.height))
 

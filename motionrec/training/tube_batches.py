@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 
 from motionrec.training.clip_store import ClipStore
 from motionrec.tubes.augment import Augmentation, View, random_view
-from motionrec.tubes.region_detector import as_regions
+from motionrec.tubes.pooling import as_regions
 from motionrec.tubes.region_sampling import Sampling, candidates, draw, match, person_map
 from motionrec.tubes.regions import RegionBatch
 from motionrec.tubes.steps import Step
@@ -62,7 +62,7 @@ class Batches(Dataset):
     context: Sequence[int]
     augmentation: Augmentation
     frames: int
-    seed: int
+    seed: Sequence[int]
     sampling: Sampling | None = None
     first: int = 0
     count: int = 0
@@ -71,7 +71,7 @@ class Batches(Dataset):
         return self.count
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        rng = np.random.default_rng([self.seed, self.first + index])
+        rng = np.random.default_rng([*self.seed, self.first + index])
         examples = [self._example(rng) for _ in range(self.frames)]
         images = torch.from_numpy(np.stack([example.view.image for example in examples]))
         motions = torch.from_numpy(np.stack([example.view.motion for example in examples]))

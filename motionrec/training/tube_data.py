@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import cv2
 import pytorch_lightning as pl
@@ -40,6 +40,11 @@ class Schedule:
     flow_rate: float
     weight_decay: float
     averaging: float
+    refit: float
+
+    def for_refit(self) -> Self:
+        shorter = {name: getattr(self, name) * self.refit for name in ("passes", "min_frames", "max_frames")}
+        return replace(self, **shorter, learning_rate=self.learning_rate / 2, averaging=2 * self.averaging)
 
     def epochs(self, steps: int, processes: int) -> tuple[int, int]:
         """How many epochs, of how many batches in each process, a training set of `steps` steps gets."""

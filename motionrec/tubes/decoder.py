@@ -1,7 +1,7 @@
 """From scored regions to tubes: link, trim, score and filter (section 3.6 of the paper)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import cv2
@@ -11,13 +11,14 @@ from jaxtyping import Float, Int
 from motionrec.core.boxes import clip, interpolate, iou
 from motionrec.core.tubes import Detections, Tube, VideoTubes
 from motionrec.tubes.linking import NO_REGION, best_path, overlap, remove_overlapping
-from motionrec.tubes.masks import TubeMasks
+from motionrec.tubes.masks import Shapes, TubeMasks
 from motionrec.tubes.trimming import best_labels
 
-Track = Int[np.ndarray, "length 2"]
-"""Rising steps, each with the row of its region."""
+Piece = Int[np.ndarray, "length 2"]
+"""A stretch of a path: rising steps, each with the row of its region."""
 
 _REFERENCE_SECONDS = 2.0
+_CONTRAST_DURATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,17 @@ class Decoder:
     smoothing: float = 0.0
     duration_power: float = 0.0
     short_penalty: float = 0.0
+    contrast: float = 0.0
 
 
 @dataclass(frozen=True)
 class ActionClass:
-    """A class with the usual duration of its training tubes and their mean share of the picture."""
+    """A class with its training tubes' usual duration and mean share of the picture, and its settings."""
 
     label: str
     seconds: float = _REFERENCE_SECONDS
     area: float = 0.0
+    decoder: Decoder = field(default_factory=Decoder)
 
     @classmethod
     def measure(cls, label: str, videos: Sequence[VideoTubes]) -> Self:
@@ -55,47 +58,96 @@ class ActionClass:
         if not own:
             return cls(label)
         seconds = np.median([len(tube.boxes) / (video.fps or 1) for tube, video in own])
-        return cls(
-            label, float(seconds), float(np.mean([_picture_share(tube, video) for tube, video in own]))
-        )
+        area = np.mean([_picture_share(tube, video) for tube, video in own])
+        return cls(label, float(seconds), float(area))
 
-    def switch_cost(self, settings: Decoder) -> float:
+    @property
+    def switch_cost(self) -> float:
         """Long actions outlast longer lapses of evidence than short ones."""
-        return settings.switch_cost * (self.seconds / _REFERENCE_SECONDS) ** settings.duration_power
+        return self.decoder.switch_cost * (self.seconds / _REFERENCE_SECONDS) ** self.decoder.duration_power
+
+    def contrast_steps(self, video: VideoTubes, stride: int) -> int:
+        """How far from a step a path's local mean score reaches."""
+        return max(1, round(_CONTRAST_DURATIONS * self.seconds * (video.fps or 1) / stride))
+
+
+@dataclass(eq=False)
+class Track:
+    """The regions of one action, at rising steps of `stride` frames, with their scores for its class."""
+
+    steps: Int[np.ndarray, " length"]
+    boxes: Float[np.ndarray, "length 4"]
+    scores: Float[np.ndarray, " length"]
+    shapes: Shapes | None
+    stride: int
+
+
+def decode_class(detections: Detections, video: VideoTubes, index: int, action: ActionClass) -> list[Tube]:
+    """The tubes of the class whose scores are in column `index`."""
+    pieces = _pieces(detections, index, action, action.contrast_steps(video, detections.stride))
+    tubes = []
+    for piece in _joined(list(pieces), detections, action.decoder.max_gap):
+        steps, rows = piece.T
+        boxes, scores = detections.boxes[rows], detections.scores[rows, index]
+        shapes = None if detections.shapes is None else detections.shapes[rows]
+        tubes.append(build_tube(Track(steps, boxes, scores, shapes, detections.stride), video, action))
+    return list(filter(None, tubes))
+
+
+ClassDecoding = Callable[[Detections, VideoTubes, int, ActionClass], list[Tube]]
 
 
 def decode(
-    detections: Detections, video: VideoTubes, classes: Sequence[ActionClass], settings: Decoder
+    detections: Detections,
+    video: VideoTubes,
+    classes: Sequence[ActionClass],
+    decoding: ClassDecoding = decode_class,
 ) -> VideoTubes:
-    """`video` with the tubes found in it, in order of time."""
-    tubes = [
-        build_tube(track, index, detections, video, action, settings)
-        for index, action in enumerate(classes)
-        for track in _joined(list(_tracks(detections, index, action, settings)), detections, settings.max_gap)
-    ]
-    return replace(video, tubes=sorted(filter(None, tubes), key=lambda tube: tube.start))
+    """`video` with the tubes found in it."""
+    return with_tubes(video, [decoding(detections, video, *numbered) for numbered in enumerate(classes)])
 
 
-def label_scores(scores: Float[np.ndarray, "steps classes"], index: int, settings: Decoder) -> np.ndarray:
-    """What each label of the second pass scores: the path's own class first, then whatever competes."""
-    rivals = [np.delete(scores, index, axis=1)] if settings.rival_classes else []
-    background = [] if settings.threshold is None else [np.full(len(scores), settings.threshold)]
-    return np.column_stack([scores[:, index], *rivals, *background]).astype(np.float64)
+def with_tubes(video: VideoTubes, by_class: Sequence[Sequence[Tube]]) -> VideoTubes:
+    return replace(
+        video, tubes=sorted((tube for own in by_class for tube in own), key=lambda tube: tube.start)
+    )
 
 
-def _tracks(detections: Detections, index: int, action: ActionClass, settings: Decoder) -> Iterator[Track]:
+def background(local_mean: Float[np.ndarray, " steps"], settings: Decoder) -> np.ndarray | None:
+    """The background label's score. Contrast finds brief actions of someone who looks the part throughout."""
+    if settings.threshold is None:
+        return None
+    return settings.threshold + settings.contrast * np.maximum(local_mean - settings.threshold, 0)
+
+
+def label_scores(
+    scores: Float[np.ndarray, "steps classes"], index: int, settings: Decoder, level: np.ndarray | None
+) -> np.ndarray:
+    """The second pass's score for each label: the path's class, its rivals, the background's `level`."""
+    rivals = [scores[:, :index], scores[:, index + 1 :]] if settings.rival_classes else []
+    return np.column_stack([scores[:, index], *rivals, *([] if level is None else [level])]).astype(
+        np.float64
+    )
+
+
+def _local_mean(scores: Float[np.ndarray, " steps"], reach: int) -> np.ndarray:
+    summed, steps = np.r_[0, np.cumsum(scores, dtype=np.float64)], np.arange(len(scores))
+    first, end = np.maximum(steps - reach, 0), np.minimum(steps + reach + 1, len(scores))
+    return (summed[end] - summed[first]) / (end - first)
+
+
+def _pieces(detections: Detections, index: int, action: ActionClass, reach: int) -> Iterator[Piece]:
     boxes, offsets, scores = detections.boxes, detections.offsets, detections.scores[:, index].copy()
-    # The extra row is what `NO_REGION` indexes.
-    padded = np.pad(detections.scores, ((0, 1), (0, 0)), constant_values=settings.empty_score or 0.0)
-    free = np.ones(len(boxes), bool)
+    settings, free, paths = action.decoder, np.ones(len(boxes), bool), 0
     promising = free.copy() if settings.threshold is None else scores > settings.threshold
-    paths = 0
     while paths != settings.max_paths and (free & promising).any():
         path, _ = best_path(boxes, scores, offsets, free, settings.overlap_weight)
         present = path != NO_REGION
         if settings.empty_score is None and not present.all():
             return
-        acting = best_labels(label_scores(padded[path], index, settings), action.switch_cost(settings)) == 0
+        along = np.where(present[:, None], detections.scores[path], settings.empty_score or 0.0)
+        level = background(_local_mean(along[:, index], reach), settings)
+        acting = best_labels(label_scores(along, index, settings, level), action.switch_cost) == 0
         steps = np.flatnonzero(acting & present)
         free[path[present]], paths = False, paths + 1
         if settings.duplicate_overlap is not None:
@@ -107,62 +159,53 @@ def _tracks(detections: Detections, index: int, action: ActionClass, settings: D
             yield from np.split(np.column_stack([steps, path[steps]]), np.flatnonzero(breaks) + 1)
 
 
-def _joined(tracks: list[Track], detections: Detections, max_gap: int | None) -> list[Track]:
+def _joined(pieces: list[Piece], detections: Detections, max_gap: int | None) -> list[Piece]:
     """Rejoin an actor's pieces: a path may leave them for another actor, and a later path go on."""
     if max_gap is None:
-        return tracks
-    chains: list[list[Track]] = []
-    open_chains: list[list[Track]] = []
-    for track in sorted(tracks, key=lambda track: track[0, 0]):
-        step, row = track[0]
+        return pieces
+    chains: list[list[Piece]] = []
+    open_chains: list[list[Piece]] = []
+    for piece in sorted(pieces, key=lambda piece: piece[0, 0]):
+        step, row = piece[0]
         open_chains = [chain for chain in open_chains if step - chain[-1][-1, 0] <= max_gap + 1]
         fits = [
             overlap(detections.boxes[chain[-1][-1, 1]], detections.boxes[row]) * (chain[-1][-1, 0] < step)
             for chain in open_chains
         ]
         if max(fits, default=0) > 0.1:
-            open_chains[int(np.argmax(fits))].append(track)
+            open_chains[int(np.argmax(fits))].append(piece)
         else:
-            chains.append([track])
+            chains.append([piece])
             open_chains.append(chains[-1])
     return [np.concatenate(chain) for chain in chains]
 
 
-def frame_span(first: int, last: int, stride: int) -> tuple[int, int]:
-    """The frames that lie nearest to the steps from `first` to `last`."""
-    return max(0, first * stride - stride // 2), (last + 1) * stride - stride // 2
+def first_frame(step: int, stride: int) -> int:
+    """The first of the frames that lie nearest to a step."""
+    return max(0, step * stride - stride // 2)
 
 
-def tube_score(scores: np.ndarray, seconds: float, action: ActionClass, settings: Decoder) -> float:
-    best = np.sort(scores)[-settings.top_scores :].mean()
-    return float(best - settings.short_penalty * max(0.0, np.log(action.seconds / seconds)))
+def frame_span(track: Track, frames: int | None) -> tuple[int, int]:
+    first, after = int(track.steps[0]), int(track.steps[-1]) + 1
+    end = frames if frames and after * track.stride >= frames else first_frame(after, track.stride)
+    return first_frame(first, track.stride), end
 
 
-def build_tube(
-    track: Track,
-    index: int,
-    detections: Detections,
-    video: VideoTubes,
-    action: ActionClass,
-    settings: Decoder,
-) -> Tube | None:
-    """A box and mask for every frame of a track of class `index`, or None if it is filtered out."""
+def build_tube(track: Track, video: VideoTubes, action: ActionClass) -> Tube | None:
+    """A box and mask for every frame of a track, or None if it is filtered out."""
     assert video.width and video.height and video.fps
-    steps, rows = track.T
-    start, end = frame_span(int(steps[0]), int(steps[-1]), detections.stride)
-    end = detections.frames if steps[-1] == detections.steps - 1 else end
-    score = tube_score(detections.scores[rows, index], (end - start) / video.fps, action, settings)
+    settings, (start, end) = action.decoder, frame_span(track, video.frames)
+    shortfall = max(0.0, np.log(action.seconds * video.fps / (end - start)))
+    score = float(np.sort(track.scores)[-settings.top_scores :].mean() - settings.short_penalty * shortfall)
     if end - start < settings.min_frames or score < settings.min_score:
         return None
-    regions, known = detections.boxes[rows], steps * detections.stride - start
-    boxes = interpolate(known, _smoothed(regions, settings.smoothing), np.arange(end - start))
+    known = track.steps * track.stride - start
+    boxes = interpolate(known, _smoothed(track.boxes, settings.smoothing), np.arange(end - start))
     tube = Tube(action.label, start, clip(boxes, video.width, video.height), score)
     if settings.area_ratio and _picture_share(tube, video) < action.area / settings.area_ratio:
         return None
-    if detections.shapes is not None:
-        tube.masks = TubeMasks(
-            tube.boxes, known, regions, detections.shapes[rows], (video.width, video.height)
-        )
+    if track.shapes is not None:
+        tube.masks = TubeMasks(tube.boxes, known, track.boxes, track.shapes, (video.width, video.height))
     return tube
 
 

@@ -6,20 +6,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 
+import cv2
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import nn
 
 from motionrec.core.boxes import clip
-from motionrec.core.precision import autocast
+from motionrec.core.precision import autocast, has_bf16
 from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.tubes.dense import DenseNetwork, peaks
 from motionrec.tubes.flow import MotionImage
+from motionrec.tubes.folding import fold_norms
 from motionrec.tubes.linking import suppress
 from motionrec.tubes.masks import Shapes, shapes_of
+from motionrec.tubes.pooling import by_frame
 from motionrec.tubes.steps import Step, with_context
-from motionrec.tubes.streams import Images, Motions, Pretrained, Trunks
+from motionrec.tubes.streams import Images, Motions, Pretrained, Stream, Trunks
+from motionrec.tubes.templates import MotionTemplates
 
 Scored = tuple[Float[np.ndarray, "regions 4"], Float[np.ndarray, "regions classes"]]
 _CPU_BATCH, _GPU_BATCH = 4, 32
@@ -52,6 +56,15 @@ class Detector(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def prepare(self, device: torch.device) -> None:
+        """Trade the ability to train, and to be saved, for speed on `device`."""
+        fold_norms(self.eval())
+        self.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if has_bf16(device):
+            for stream in self.modules():
+                if isinstance(stream, Stream):
+                    stream.bfloat16()  # or autocast would convert every weight for every batch
 
     def score(self, steps: Sequence[Step], images: Images, motions: Motions) -> list[Scored]:
         raise NotImplementedError
@@ -89,10 +102,16 @@ class DenseDetector(Detector):
     def __init__(self, trunks: Trunks, pruning: Pruning, classes: int, pretrained: Pretrained) -> None:
         super().__init__(trunks.context, pruning)
         self.network = DenseNetwork(trunks, classes, pretrained)
+        self.templates = MotionTemplates(len(trunks.context), classes)
 
     def score(self, steps: Sequence[Step], images: Images, motions: Motions) -> list[Scored]:
         boxes, scores = peaks(self.network(images, motions), 2 * self.pruning.most)
-        return list(zip(boxes.cpu().numpy(), scores.cpu().numpy(), strict=True))
+        kept = scores.amax(dim=2) > self.pruning.min_score
+        regions = torch.cat([kept.nonzero()[:, :1], boxes[kept]], dim=1)
+        found = [own[rows].numpy() for own, rows in zip(boxes.cpu(), kept.cpu(), strict=True)]
+        return list(
+            zip(found, by_frame(self.templates.rescore(motions, regions, scores[kept]), found), strict=True)
+        )
 
 
 def batches(
@@ -111,6 +130,8 @@ def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegi
     threads = torch.get_num_threads()
     on_cpu = detector.device.type == "cpu"
     workers = min(threads, _MAX_WORKERS) if on_cpu else 1
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(max(1, threads // 4))
     pending: deque[Future[list[StepRegions]]] = deque()
     try:
         with ThreadPoolExecutor(
@@ -124,6 +145,7 @@ def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegi
                 yield from pending.popleft().result()
     finally:
         torch.set_num_threads(threads)
+        cv2.setNumThreads(opencv_threads)
 
 
 def as_detections(steps: Sequence[StepRegions], video: VideoTubes, stride: int) -> Detections:

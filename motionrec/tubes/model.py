@@ -23,12 +23,15 @@ MODEL_FILE = "model.pt"
 
 @dataclass(eq=False)
 class TubeModel:
-    """`design` holds the `analysis`, `network` and `proposals` sections of the config, as plain values."""
+    """`design` holds the `analysis`, `network` and `proposals` sections of the config, as plain values.
+
+    The classes carry the decoder's settings, which differ between offline and online use.
+    """
 
     design: Mapping[str, Any]
-    classes: list[ActionClass]
     detector: Detector
-    decoder: Decoder
+    classes: list[ActionClass]
+    online_classes: list[ActionClass]
     generated: bool = False
 
     @property
@@ -44,7 +47,7 @@ class TubeModel:
             "kind": "tubes",
             "design": self.design,
             "classes": [asdict(action) for action in self.classes],
-            "decoder": asdict(self.decoder),
+            "online_classes": [asdict(action) for action in self.online_classes],
             "generated": self.generated,
             "weights": self.detector.state_dict(),
         }
@@ -56,11 +59,14 @@ class TubeModel:
         if state.get("kind") != "tubes":
             remedy = "Give a run of experiment=tubes, liris_hms or liris_ss."
             raise InputError("does not hold a tube model", file=folder, remedy=remedy)
-        classes = [ActionClass(**action) for action in state["classes"]]
+        classes, online = (
+            [ActionClass(**action | {"decoder": Decoder(**action["decoder"])}) for action in state[name]]
+            for name in ("classes", "online_classes")
+        )
         with torch.device("meta"):  # skips the random initialisation
             detector = build_detector(state["design"], len(classes), pretrained=False)
         detector.load_state_dict(state["weights"], assign=True)
-        return cls(state["design"], classes, detector.eval(), Decoder(**state["decoder"]), state["generated"])
+        return cls(state["design"], detector.eval(), classes, online, state["generated"])
 
 
 def build_detector(design: Mapping[str, Any], classes: int, pretrained: Pretrained) -> Detector:

@@ -10,7 +10,8 @@ from torch import nn
 from motionrec.tubes.box_offsets import Boxes, moved
 from motionrec.tubes.detector import Detector, Pruning, Scored
 from motionrec.tubes.motion_segments import Segmentation
-from motionrec.tubes.regions import Encoded, RegionNetwork, Regions
+from motionrec.tubes.pooling import as_regions, by_frame
+from motionrec.tubes.regions import Encoded, RegionNetwork
 from motionrec.tubes.selective_search import Search
 from motionrec.tubes.steps import Step
 from motionrec.tubes.streams import Images, Motions
@@ -25,12 +26,6 @@ class Proposals:
     refinements: int
 
 
-def as_regions(boxes: Sequence[Boxes]) -> Regions:
-    """Each frame's boxes in one table, as pooling wants them."""
-    frames = np.repeat(np.arange(len(boxes)), [len(own) for own in boxes])
-    return torch.from_numpy(np.column_stack([frames, np.concatenate(boxes)])).float()
-
-
 class RegionDetector(Detector):
     def __init__(
         self,
@@ -42,7 +37,7 @@ class RegionDetector(Detector):
     ) -> None:
         super().__init__(context, pruning)
         self.network, self.proposals = network, proposals
-        self.svm, self.regression = nn.Linear(2 * network.width, classes), nn.Linear(2 * network.width, 4)
+        self.svm, self.regression = nn.Linear(network.fused_width, classes), nn.Linear(network.fused_width, 4)
 
     def propose(self, steps: Sequence[Step], frames: Encoded) -> list[Boxes]:
         if self.proposals.segmentation is None:
@@ -67,5 +62,4 @@ class RegionDetector(Detector):
         """Equation 1, frame by frame."""
         features = self.features(frames, boxes)
         with torch.autocast(self.device.type, enabled=False):
-            outputs = layer(features).cpu().numpy()
-        return np.split(outputs, np.cumsum([len(own) for own in boxes[:-1]], dtype=int))
+            return by_frame(layer(features), boxes)

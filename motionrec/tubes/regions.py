@@ -7,10 +7,9 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import roi_align
 
+from motionrec.tubes.pooling import Regions, motion_map, pool
 from motionrec.tubes.streams import (
-    MAP_STRIDE,
     FeatureMap,
     Images,
     Motions,
@@ -22,28 +21,29 @@ from motionrec.tubes.streams import (
     two_streams,
 )
 
-Regions = Float[Tensor, "regions 5"]
-"""The frame's place in the batch, then the box."""
 Features = Float[Tensor, "regions features"]
 
 FEATURE_NORM = 20.0  # R-CNN's scale, which the paper's SVM settings presume
-_CONTEXT = 1.16  # R-CNN's 16 pixels of surroundings in 227
+_CELLS = 5
+_MOTION_FLOOR = 8.0
 
 
 @dataclass
 class Encoded:
-    """What is computed once a frame: each stream's map, the scene, and the logit of the person prior."""
+    """What is computed once a frame: the person prior's logit, and the maps that regions are cut from."""
 
+    person: Float[Tensor, "batch rows columns"]
     appearance: FeatureMap
     flow: FeatureMap
-    scene: Float[Tensor, "batch scene"]
-    person: Float[Tensor, "batch rows columns"]
+    scene: Float[Tensor, "batch scene"] | None = None
+    motion: FeatureMap | None = None
 
 
 class RegionNetwork(nn.Module):
-    """Two streams that each end in a layer `fc7` of `width` features."""
+    """Two streams that each end in a layer `fc7` of `width` features, and give `fused_width` together."""
 
     width: int
+    fused_width: int
 
     def encode(self, images: Images, motions: Motions) -> Encoded:
         raise NotImplementedError
@@ -52,31 +52,30 @@ class RegionNetwork(nn.Module):
         raise NotImplementedError
 
     def features(self, frames: Encoded, regions: Regions) -> Features:
-        """Both streams' features, each of unit length, joined and scaled."""
+        """Both streams' features and any pooled motion, each of unit length, joined and scaled."""
         unit = [functional.normalize(part.float()) for part in self.describe(frames, regions)]
+        if frames.motion is not None:
+            # The floor keeps the noise in a still region small.
+            unit.append(
+                functional.normalize(pool(frames.motion, regions, _CELLS).flatten(1), eps=_MOTION_FLOOR)
+            )
         return torch.cat(unit, dim=1) * (FEATURE_NORM / len(unit) ** 0.5)
-
-
-def _pool(values: FeatureMap, regions: Regions, side: int, stride: int, samples: int) -> FeatureMap:
-    middle, half = (regions[:, 3:] + regions[:, 1:3]) / 2, (regions[:, 3:] - regions[:, 1:3]) / 2 * _CONTEXT
-    wider = torch.cat([regions[:, :1], middle - half, middle + half], dim=1)
-    return roi_align(values.float(), wider, side, 1 / stride, samples, aligned=True)
 
 
 class PooledNetwork(RegionNetwork):
     """Each trunk runs once a frame, and regions are pooled from its map."""
 
     width = 256
-    _CELLS = 5
 
     def __init__(self, trunks: Trunks, pretrained: Pretrained) -> None:
         super().__init__()
+        self.fused_width = 2 * self.width + 3 * len(trunks.context) * _CELLS**2
         self.appearance, self.flow = two_streams(trunks, pretrained)
         self.person = nn.Sequential(
             nn.Conv2d(trunks.channels, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1)
         )
         self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.scene_channels, self.width))
-        self.fc6 = nn.ModuleList(nn.Linear(trunks.channels * self._CELLS**2, self.width) for _ in range(2))
+        self.fc6 = nn.ModuleList(nn.Linear(trunks.channels * _CELLS**2, self.width) for _ in range(2))
         self.fc7 = nn.ModuleList(
             nn.Sequential(nn.ReLU(), nn.Linear(self.width, self.width), nn.ReLU()) for _ in range(2)
         )
@@ -84,16 +83,14 @@ class PooledNetwork(RegionNetwork):
     def encode(self, images: Images, motions: Motions) -> Encoded:
         appearance, scene = self.appearance(appearance_input(images))
         flow, _ = self.flow(flow_input(motions))
-        return Encoded(
-            appearance.float().contiguous(),
-            flow.float().contiguous(),
-            self.scene(scene),
-            self.person(appearance)[:, 0].float(),
-        )
+        person = self.person(appearance)[:, 0].float()
+        appearance, flow = appearance.float().contiguous(), flow.float().contiguous()
+        return Encoded(person, appearance, flow, self.scene(scene), motion_map(motions))
 
     def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
+        assert frames.scene is not None
         appearance, flow = (
-            fc6(_pool(values, regions, self._CELLS, MAP_STRIDE, 2).flatten(1))
+            fc6(pool(values, regions, _CELLS).flatten(1))
             for fc6, values in zip(self.fc6, (frames.appearance, frames.flow), strict=True)
         )
         return self.fc7[0](appearance + frames.scene[regions[:, 0].long()]), self.fc7[1](flow)
@@ -115,13 +112,13 @@ class CropStream(nn.Module):
         del self.trunk.classifier[-1]
 
     def forward(self, pictures: FeatureMap, regions: Regions, stride: int) -> Features:
-        return torch.cat([self.trunk(_pool(pictures, some, 227, stride, 1)) for some in regions.split(128)])
+        return torch.cat([self.trunk(pool(pictures, some, 227, stride)) for some in regions.split(128)])
 
 
 class CropNetwork(RegionNetwork):
     """The paper's networks: every region is warped to 227 pixels and goes through two AlexNets."""
 
-    width = 4096
+    width, fused_width = 4096, 8192
 
     def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
@@ -131,7 +128,7 @@ class CropNetwork(RegionNetwork):
     def encode(self, images: Images, motions: Motions) -> Encoded:
         pictures = appearance_input(images)
         person = self.person(self.appearance.trunk.features[:-1](pictures))[:, 0].float()
-        return Encoded(pictures.contiguous(), flow_input(motions).contiguous(), pictures.new_empty(0), person)
+        return Encoded(person, pictures.contiguous(), flow_input(motions).contiguous())
 
     def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
         return self.appearance(frames.appearance, regions, 1), self.flow(frames.flow, regions, 2)

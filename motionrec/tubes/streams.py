@@ -1,6 +1,5 @@
 """The appearance and flow CNNs: pretrained trunks that run once a frame and give a map to pool from."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from torch.nn import functional
 from motionrec.core.errors import InputError
 
 MAP_STRIDE = 8
+_STRIDES = (MAP_STRIDE, 16, 32)
 
 Images = UInt8[Tensor, "batch height width 3"]
 Motions = Int8[Tensor, "batch stack half_height half_width 3"]
@@ -67,30 +67,40 @@ def loading_trunk(name: str, file: str) -> Iterator[None]:
         raise InputError(f"cannot load the trunk {name} ({reason})", remedy=remedy) from None
 
 
-def _timm_trunk(name: str, inputs: int, pretrained: Pretrained) -> Any:
+def _timm_trunk(name: str, strides: Sequence[int], pretrained: Pretrained) -> Any:
+    """The layers of a timm network that are needed for its levels at `strides`."""
     import timm
 
-    # timm warns of the classifier weights that a feature trunk leaves unused.
-    logging.getLogger("timm").setLevel(logging.ERROR)
     file = f"{name}.safetensors"
     with loading_trunk(name, file):
         if ":" in name:  # a stored run must not send us to a hub or another folder
             raise ValueError("give a plain timm name, without a source")
         source = {"file": str(Path(pretrained, file).expanduser())} if isinstance(pretrained, str) else None
-        return timm.create_model(
-            name, bool(pretrained), pretrained_cfg_overlay=source, features_only=True, in_chans=inputs
+        whole: Any = timm.create_model(name, bool(pretrained), pretrained_cfg_overlay=source)
+        reductions = [level["reduction"] for level in whole.feature_info]
+        nested = any("." in level["module"] for level in whole.feature_info)
+        return timm.models.FeatureListNet(
+            whole, [reductions.index(stride) for stride in strides], flatten_sequential=nested
         )
 
 
-class Stream(nn.Module):
-    """A timm trunk whose levels from `finest` stride down are merged into one map at that stride."""
+def _widen_stem(trunk: nn.Module, images: int) -> None:
+    """Let the first layer take a stack of motion images, each filter through a random mixture of its own.
 
-    def __init__(self, trunk: Any, finest: int, channels: int) -> None:
+    The usual copy of the filters for every image averages over time, which cancels a repeated gesture.
+    """
+    stem = next(layer for layer in trunk.modules() if isinstance(layer, nn.Conv2d))
+    mixture = torch.randn(stem.out_channels, 3 * images, 3) / (3 * images) ** 0.5
+    stem.weight = nn.Parameter(torch.einsum("fic,fcyx->fiyx", mixture, stem.weight.detach()))
+    stem.in_channels = 3 * images
+
+
+class Stream(nn.Module):
+    """A timm trunk whose levels are merged into one map of the finest's size."""
+
+    def __init__(self, trunk: Any, channels: int) -> None:
         super().__init__()
-        self.trunk = trunk
-        widths = [
-            level["num_chs"] for level in trunk.feature_info.get_dicts() if level["reduction"] >= finest
-        ]
+        self.trunk, widths = trunk, trunk.feature_info.channels()
         self.lateral = nn.ModuleList(conv_block(width, channels, 1) for width in widths)
         self.merge = nn.ModuleList(conv_block(channels, channels) for _ in widths[1:])
         self.scene_channels = widths[-1]
@@ -101,18 +111,14 @@ class Stream(nn.Module):
 
         A few dozen source videos overwrite the general features that new scenes need.
         """
-        held = tuple(
-            f"{level['module']}."
-            for level in self.trunk.feature_info.get_dicts()
-            if level["reduction"] <= stride
-        )
-        inside = False
-        for name, layer in reversed(list(self.trunk.named_modules())):
-            inside = inside or f"{name}.".startswith(held)
+        levels = [level for level in self.trunk.feature_info.info if level["reduction"] <= stride]
+        held = levels and list(self.trunk).index(levels[-1]["module"].replace(".", "_")) + 1
+        for block in list(self.trunk.values())[: held or 0]:
+            block.requires_grad_(False)
+        for layer in self.trunk.modules():
             # On a CPU, the gradient of depthwise weights costs more than the rest of a training step.
-            if inside or getattr(layer, "groups", 1) > 1:
-                for parameter in layer.parameters(recurse=False):
-                    parameter.requires_grad_(False)
+            if isinstance(layer, nn.Conv2d) and layer.groups > 1:
+                layer.requires_grad_(False)
         self._fixed_norms = [layer for layer in self.trunk.modules() if isinstance(layer, nn.BatchNorm2d)]
 
     def train(self, mode: bool = True) -> Self:
@@ -123,7 +129,7 @@ class Stream(nn.Module):
 
     def forward(self, inputs: FeatureMap) -> tuple[FeatureMap, Float[Tensor, "batch scene"]]:
         """The merged map, and the mean of the deepest level, which describes the whole scene."""
-        levels = self.trunk(inputs)[-len(self.lateral) :]
+        levels = self.trunk(inputs)
         merged = self.lateral[-1](levels[-1])
         for index in reversed(range(len(self.merge))):
             coarse = functional.interpolate(self.merge[index](merged), size=levels[index].shape[2:])
@@ -133,8 +139,9 @@ class Stream(nn.Module):
 
 def two_streams(trunks: Trunks, pretrained: Pretrained) -> tuple[Stream, Stream]:
     """The appearance and flow streams. Motion has half the size, so both maps have `MAP_STRIDE`."""
-    appearance = Stream(_timm_trunk(trunks.appearance, 3, pretrained), MAP_STRIDE, trunks.channels)
+    appearance = Stream(_timm_trunk(trunks.appearance, _STRIDES, pretrained), trunks.channels)
     if pretrained:
         appearance.freeze(trunks.frozen_stride)
-    flow_trunk = _timm_trunk(trunks.flow, 3 * len(trunks.context), pretrained)
-    return appearance, Stream(flow_trunk, MAP_STRIDE // 2, trunks.channels)
+    flow = Stream(_timm_trunk(trunks.flow, [stride // 2 for stride in _STRIDES], pretrained), trunks.channels)
+    _widen_stem(flow.trunk, len(trunks.context))
+    return appearance, flow

@@ -1,6 +1,6 @@
 """True tubes as training needs them: step by step, at the size of the analysed frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,13 @@ class ClipTruth:
         """Where actors stand whose action begins or ends within `reach` steps, or is under way."""
         near = (self.spans[:, 0] - reach <= step) & (step < self.spans[:, 1] + reach)
         return self._boxes(np.flatnonzero(near), step)
+
+    def surroundings(self, label: str, reach: int) -> Iterator[tuple[int, Float[np.ndarray, " 4"]]]:
+        """Each step of each tube of a class, and `reach` more on both sides, with the actor's box."""
+        for index, (first, end) in enumerate(self.spans):
+            if self.tubes[index].label == label:
+                for step in range(max(0, first - reach), min(end + reach, self.steps)):
+                    yield step, self._boxes(np.array([index]), step)[0]
 
     def _boxes(self, chosen: np.ndarray, step: int) -> Float[np.ndarray, "actors 4"]:
         tubes = (self.tubes[index] for index in chosen)

@@ -2,14 +2,14 @@
 
 import hashlib
 import time
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
 from omegaconf import OmegaConf
 
 from motionrec.core.errors import InputError
-from motionrec.core.precision import lightning_precision
 from motionrec.core.tubes import Clip, Dataset
 from motionrec.io.datasets import read_dataset
 from motionrec.io.detections import read_detections, write_detections
@@ -18,23 +18,18 @@ from motionrec.io.tubes_json import SUFFIX, write_tubes
 from motionrec.report.tubes import write_run_report
 from motionrec.samples.rooms import SampleSize, generate_rooms
 from motionrec.training.decode_tubes import DecodeTubes
-from motionrec.training.linear_models import fit_linear_models
+from motionrec.training.fit_detector import fit_detector
 from motionrec.training.run import Run
-from motionrec.training.tube_batches import Batches, StepSampler
-from motionrec.training.tube_data import Schedule, TubeData
-from motionrec.training.tube_modules import ClipScoring, DenseTraining, TubeTraining
-from motionrec.tubes.augment import Augmentation
-from motionrec.tubes.decoder import ActionClass, Decoder
-from motionrec.tubes.detector import DenseDetector
+from motionrec.training.tube_data import TubeData
+from motionrec.training.tube_modules import ClipScoring
+from motionrec.tubes.decoder import ActionClass
 from motionrec.tubes.model import TubeModel, build_detector
 from motionrec.tubes.region_detector import RegionDetector
-from motionrec.tubes.region_sampling import Sampling
-from motionrec.tubes.regions import FineTuning
-from motionrec.tubes.svm import Svm
 from motionrec.tubes.tuning import candidates
 from motionrec.workflows.tube_logging import log_tubes
 
 SPLIT_FILE = "split.json"
+_ONLINE_METRICS = ("online_liris_f1", "online_video_map_20", "online_video_map_50")
 
 
 def train_tubes(run: Run) -> dict[str, Any]:
@@ -46,14 +41,17 @@ def train_tubes(run: Run) -> dict[str, Any]:
     model = TubeModel.load(reused) if reused else _new_model(run, config, dataset)
     data = TubeData(run, dataset, model.analysis)
     if not reused:
-        _train(run, config, model, data)
+        fit_detector(run, config, model.detector, data)
+        if config["schedule"]["refit"] and dataset.val:
+            # Their scores are stored now, while the networks have not seen them.
+            _score(run, model, data, dataset.val)
+            fit_detector(run, config, model.detector, data, refit=True)
 
-    decoding = DecodeTubes(run, dataset, model.classes, config["decoder"])
-    _score(run, model, data, decoding, reused)
-    model.decoder = decoding.decoder
+    decoding = DecodeTubes(run, dataset, model, config["decoder"])
+    _score(run, model, data, dataset.val + dataset.test, [decoding], reused)
     if run.is_main:
         model.save(run.folder)
-    metrics = _report(run, dataset, decoding)
+    metrics = _report(run, dataset, model, decoding)
     run.console.print(f"Finished in {time.monotonic() - started:.0f} s.")
     return metrics
 
@@ -86,55 +84,23 @@ def _new_model(run: Run, config: dict[str, Any], dataset: Dataset) -> TubeModel:
     classes = [
         ActionClass.measure(label, [clip.truth for clip in dataset.train]) for label in dataset.classes
     ]
-    return TubeModel(design, classes, detector, Decoder(), run.generated)
-
-
-def _train(run: Run, config: dict[str, Any], model: TubeModel, data: TubeData) -> None:
-    detector, schedule = model.detector, Schedule(**config["schedule"])
-    search = detector.proposals.search if isinstance(detector, RegionDetector) else None
-    sampler = StepSampler(data.stores(data.dataset.train, search))
-    epochs, count = schedule.epochs(len(sampler), run.processes)
-    batches = Batches(
-        sampler,
-        detector.context,
-        Augmentation(**config["augment"]),
-        schedule.batch_frames,
-        config["seed"],
-        count=count,
-    )
-    module: TubeTraining
-    if isinstance(detector, RegionDetector):
-        sampling = Sampling(**config["sampling"])
-        data.batches = replace(batches, sampling=sampling)
-        module = TubeTraining(
-            FineTuning(detector.network, len(model.classes), sampling.box_weight), schedule, epochs * count
-        )
-    else:
-        assert isinstance(detector, DenseDetector)
-        data.batches, module = batches, DenseTraining(detector.network, schedule, epochs * count)
-    trainer = run.fit(
-        "networks",
-        module,
-        data,
-        max_epochs=epochs,
-        reload_dataloaders_every_n_epochs=1,
-        use_distributed_sampler=False,
-        precision=lightning_precision(config["trainer"]["accelerator"]),
-    )
-    # Each process has kept batch statistics of its own.
-    detector.load_state_dict(run.gather([detector.state_dict()])[0])
-    if isinstance(detector, RegionDetector):
-        detector.to(trainer.strategy.root_device).eval()
-        fit_linear_models(run, detector, sampler, sampling, Svm(**config["svm"]))
+    return TubeModel(design, detector, classes, classes, run.generated)
 
 
 def _scores_file(folder: Path, clip: Clip) -> Path:
     return folder / "scores" / f"{hashlib.sha256(clip.truth.video.encode()).hexdigest()[:16]}.npz"
 
 
-def _score(run: Run, model: TubeModel, data: TubeData, decoding: DecodeTubes, reused: Path | None) -> None:
+def _score(
+    run: Run,
+    model: TubeModel,
+    data: TubeData,
+    clips: Sequence[Clip],
+    callbacks: Sequence[DecodeTubes] = (),
+    reused: Path | None = None,
+) -> None:
     """Only clips without sound stored scores go through the networks."""
-    detector, clips = model.detector, run.shard(data.dataset.val + data.dataset.test)
+    detector, clips = model.detector, run.shard(clips)
     fresh = [clip for clip in clips if not _has_scores(run.folder, reused, clip)]
     search = maps = None
     if isinstance(detector, RegionDetector):
@@ -142,10 +108,11 @@ def _score(run: Run, model: TubeModel, data: TubeData, decoding: DecodeTubes, re
         maps = run.config.proposals.maps and Path(run.config.proposals.maps).expanduser()
     stores = dict(zip(fresh, data.stores(fresh, search, maps), strict=True)) if fresh else {}
     data.scored = [stores.get(clip) or _scores_file(run.folder, clip) for clip in clips]
-    scoring = ClipScoring(detector.requires_grad_(False), lambda clip: _scores_file(run.folder, clip))
-    run.trainer([decoding], use_distributed_sampler=False).predict(
+    scoring = ClipScoring(detector, lambda clip: _scores_file(run.folder, clip))
+    run.trainer(callbacks, use_distributed_sampler=False).predict(
         scoring, datamodule=data, return_predictions=False
     )
+    run.gather([])  # other processes may read these files next
 
 
 def _has_scores(folder: Path, reused: Path | None, clip: Clip) -> bool:
@@ -158,9 +125,11 @@ def _has_scores(folder: Path, reused: Path | None, clip: Clip) -> bool:
     return True
 
 
-def _report(run: Run, dataset: Dataset, decoding: DecodeTubes) -> dict[str, Any]:
+def _report(run: Run, dataset: Dataset, model: TubeModel, decoding: DecodeTubes) -> dict[str, Any]:
     """The report shows the test split or, where there is none, the validation split."""
     metrics = {name: value for split in decoding.metrics.values() for name, value in split.compute().items()}
+    for online in decoding.online.values():
+        metrics |= {name: value for name, value in online.compute().items() if name.endswith(_ONLINE_METRICS)}
     if not decoding.metrics:
         run.console.print("Too few videos to hold any out, so nothing was measured.")
         return metrics
@@ -177,7 +146,7 @@ def _report(run: Run, dataset: Dataset, decoding: DecodeTubes) -> dict[str, Any]
             evaluation,
             clips,
             found,
-            settings=asdict(decoding.decoder),
+            settings=_settings(model.classes),
             generated=run.generated,
         )
         for index, picture in enumerate(pictures.values()):
@@ -186,3 +155,12 @@ def _report(run: Run, dataset: Dataset, decoding: DecodeTubes) -> dict[str, Any]
     for name in ("liris_f1", "video_map_20", "video_map_50", "frame_map_50"):
         run.console.print(f"{split}/{name}: {metrics[f'{split}/{name}']:.3f}")
     return metrics
+
+
+def _settings(classes: Sequence[ActionClass]) -> dict[str, Any]:
+    """One value where all classes share it, and otherwise each class's."""
+    settings = {}
+    for name in asdict(classes[0].decoder):
+        own = {action.label: getattr(action.decoder, name) for action in classes}
+        settings[name] = own if len(set(own.values())) > 1 else own[classes[0].label]
+    return settings

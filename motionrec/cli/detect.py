@@ -1,0 +1,43 @@
+"""`motionrec detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def detect(
+    videos: Annotated[
+        list[str], Argument(help="Videos or folders; with --online also a camera's number or a URL.")
+    ],
+    run: Annotated[Path, Option(help="The folder of a finished tube experiment.")],
+    out: Annotated[Path, Option(help="The folder for the results.")],
+    online: Annotated[bool, Option("--online", help="Print each action as it starts and ends.")] = False,
+    delay: Annotated[float, Option(help="The most seconds that an online decision may wait.")] = 1.0,
+    report: Annotated[bool, Option(help="Also write overlay videos and report.html.")] = True,
+    masks: Annotated[
+        str, Option(help="motion, or sam2 for finer masks at about a second a frame.")
+    ] = "motion",
+    fps: Annotated[float | None, Option(help="The rate of frame folders and cameras.")] = None,
+    device: Annotated[str | None, Option(help="cpu or cuda; the GPU if there is one.")] = None,
+) -> None:
+    """Find action tubes in videos."""
+    from motionrec.cli.detect_progress import ConsoleListener
+    from motionrec.workflows import detect as workflow
+
+    with ConsoleListener() as listener:
+        result = workflow.detect(
+            videos,
+            run=run,
+            out=out,
+            report=report,
+            online=online,
+            delay=delay,
+            masks=masks,
+            fps=fps,
+            device=device,
+            listener=listener,
+        )
+    typer.echo(f"Report: {out / 'report.html'}" if report else f"Results: {out}", err=True)
+    raise typer.Exit(1 if result.failures else 0)

@@ -1,0 +1,99 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import motionrec
+from motionrec.core import rle
+from motionrec.io.datasets import read_dataset
+from motionrec.samples.figures import gesture
+from motionrec.samples.scenes import cast
+from motionrec.training.clip_store import ClipStore
+from motionrec.tubes.model import TubeModel
+
+EAGER = [
+    "network.pruning.min_score=-9",
+    "network.pruning.most=2",
+    "decoder.threshold=-9",
+    "decoder.min_score=-99",
+]
+
+
+def tubes_of(folder):
+    return {file.name: json.loads(file.read_text())["tubes"] for file in (folder / "tubes").iterdir()}
+
+
+@pytest.mark.parametrize("experiment", ["liris_hms", "liris_ss"])
+def test_an_experiment_on_the_sample_leaves_a_whole_run_folder(tmp_path, rooms, experiment):
+    metrics = motionrec.train(f"experiment={experiment}", "+preset=tiny", out=tmp_path / "run")
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["generated_sample"] is True
+    assert {"test/liris_f1", "test/video_map_50", "test/frame_map_50", "val/liris_f1"} <= metrics.keys()
+    assert "generated sample" in (tmp_path / "run/report.html").read_text()
+    result = motionrec.detect(
+        rooms / "test/vid0006", run=tmp_path / "run", out=tmp_path / "out", report=False
+    )
+    assert result.videos["vid0006"].frames == 40
+
+
+def test_decoding_again_runs_no_network_and_follows_the_new_settings(tiny_run, rooms, tmp_path, monkeypatch):
+    monkeypatch.delattr(ClipStore, "__init__")
+    motionrec.train(
+        "experiment=tubes", f"data.root={rooms}", f"reuse={tiny_run}", "decoder.threshold=0.99", out=tmp_path
+    )
+    assert any(tubes_of(tiny_run).values()) and not any(tubes_of(tmp_path).values())
+    assert TubeModel.load(tmp_path).classes[0].decoder.threshold == 0.99
+
+
+def test_binary_maps_made_elsewhere_become_the_proposals_and_masks(rooms, tmp_path):
+    block = np.zeros((240, 320), np.uint8)
+    block[60:180, 80:160] = 1
+    for clip in read_dataset(rooms).clips:
+        folder = tmp_path / "maps" / clip.path.name
+        folder.mkdir(parents=True)
+        for frame in range(clip.truth.frames):
+            cv2.imwrite(str(folder / f"{frame}.png"), block)
+    overrides = [
+        f"data.root={rooms}",
+        f"proposals.maps={tmp_path / 'maps'}",
+        "proposals.refinements=0",
+        *EAGER,
+    ]
+    motionrec.train("experiment=liris_hms", "+preset=tiny", *overrides, out=tmp_path / "run")
+    tubes = [tube for own in tubes_of(tmp_path / "run").values() for tube in own]
+    assert tubes
+    assert all(rle.iou(mask, rle.encode(block)) > 0.9 for tube in tubes for mask in tube["masks"])
+
+
+def test_the_two_circles_differ_only_in_the_order_of_their_poses():
+    for phase in np.linspace(0, 6, 7):
+        assert gesture("circle inward", phase) == pytest.approx(gesture("circle outward", -phase))
+
+
+def test_the_sample_has_concurrent_actions_bystanders_and_empty_videos():
+    scenes = [cast(100, np.random.default_rng([0, index])) for index in range(66)]
+    actions = [list({action for person in people for action, _ in person.parts}) for people in scenes]
+    together = [
+        a.label == b.label
+        for own in actions
+        for a in own
+        for b in own
+        if a is not b and a.start <= b.start < a.end
+    ]
+    assert any(together) and not all(together)
+    assert not all(actions)
+    assert any(person.speed and not person.parts for people in scenes for person in people)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("experiment", ["tubes", "liris_hms", "liris_ss"])
+def test_a_model_trained_with_cuda_detects_on_either_device(tmp_path, rooms, experiment):
+    motionrec.train(
+        f"experiment={experiment}", "+preset=tiny", "trainer.accelerator=cuda", out=tmp_path / "run"
+    )
+    for device in ("cpu", "cuda"):
+        result = motionrec.detect(
+            rooms / "test/vid0006", run=tmp_path / "run", out=tmp_path / device, device=device
+        )
+        assert result.videos["vid0006"].frames == 40
