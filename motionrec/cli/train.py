@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
@@ -28,6 +29,11 @@ class Sweep(Callback):
         if "direction" in config.hydra.sweeper and not chosen:  # Optuna minimises unless it is told.
             with flag_override(config.hydra, "readonly", False):
                 config.hydra.sweeper.direction = config.goal
+
+    def on_job_end(self, config: DictConfig, job_return: JobReturn, **_: Any) -> None:
+        """Hydra tells only of the first failure, and only once all jobs have run."""
+        if config.hydra.mode == RunMode.MULTIRUN and job_return.status == JobStatus.FAILED:
+            print(f"Job {config.hydra.job.num} failed: {job_return._return_value}", file=sys.stderr)
 
 
 @hydra.main(version_base="1.3", config_path="pkg://motionrec.conf", config_name="config")

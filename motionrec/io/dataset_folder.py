@@ -91,8 +91,11 @@ class DatasetFolder:
             )
         return best
 
+    def is_named_after_video(self, file: Path) -> bool:
+        return plain_name(video_stem(file.name)) in self._named
+
     def _is_labels(self, file: Path) -> bool:
-        named_after_video = plain_name(video_stem(file.name)) in self._named
+        named_after_video = self.is_named_after_video(file)
         if file.suffix.lower() == ".json":
             return file.name.casefold().endswith("tubes.json")
         if file.suffix.lower() in MOT_SUFFIXES:
@@ -103,7 +106,8 @@ class DatasetFolder:
         seen = set()
         for top, folders, names in os.walk(self.root, followlinks=True):
             folder = Path(top)
-            if folder.resolve() in seen:
+            is_run = folder != self.root and {"job.json", "config.yaml"} <= set(names)
+            if is_run or folder.resolve() in seen:
                 folders.clear()
                 continue
             seen.add(folder.resolve())

@@ -11,7 +11,7 @@ from typing import TypeVar
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip, Dataset, VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
-from motionrec.io.labels import LabelFile, checked, respell
+from motionrec.io.labels import LabelFile, NotLabels, checked, respell
 from motionrec.io.mot import DETECTIONS, sequence_fps
 from motionrec.io.tube_files import FORMATS, PICKLE_SUFFIXES, LabelOptions, read_tube_file
 from motionrec.io.tube_pickles import UCF24, on_decoded_frames
@@ -50,7 +50,7 @@ def read_dataset(
 
 
 def dataset_of(folder: DatasetFolder, options: LabelOptions, cache: Path | None = None) -> Dataset:
-    sources = _each(lambda path: read_tube_file(path, options), label_files(folder))
+    sources = read_label_files(folder, options)
     labelled = _one_per_video(list(chain(*_each(lambda source: _with_videos(source, folder), sources))))
     clips = _each(lambda item: _clip(item, cache), labelled)
     respell([clip.truth for clip in clips])
@@ -83,14 +83,22 @@ def _each(step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]
     return [future.result() for future in futures]
 
 
-def label_files(folder: DatasetFolder) -> list[Path]:
+def read_label_files(folder: DatasetFolder, options: LabelOptions) -> list[LabelFile]:
+    def read(path: Path) -> LabelFile | None:
+        try:
+            return read_tube_file(path, options)
+        except NotLabels:
+            if folder.is_named_after_video(path):
+                raise
+            return None
+
     files = folder.label_files()
-    if not files:
-        remedy = f"Give each video a label file with its name: {FORMATS}."
-        raise InputError("holds no tube labels", file=folder.root, remedy=remedy)
     # UCF101-24 is often kept with both of its pickles.
-    pickles = [file for file in files if file.suffix.lower() in PICKLE_SUFFIXES]
-    return [file for file in pickles if file.name == "pyannot.pkl"][:1] or files
+    files = [file for file in files if file.name == "pyannot.pkl"][:1] or files
+    if sources := [source for source in _each(read, files) if source]:
+        return sources
+    remedy = f"Give each video a label file with its name: {FORMATS}."
+    raise InputError("holds no tube labels", file=folder.root, remedy=remedy)
 
 
 def _with_videos(source: LabelFile, folder: DatasetFolder) -> list[_Labelled]:

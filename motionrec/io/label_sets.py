@@ -8,7 +8,7 @@ from pathlib import Path
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
-from motionrec.io.datasets import add_masks, label_files
+from motionrec.io.datasets import add_masks, read_label_files
 from motionrec.io.labels import LabelFile, checked
 from motionrec.io.tables import key
 from motionrec.io.tube_files import PICKLE_SUFFIXES, LabelOptions, read_tube_file, video_stem
@@ -21,8 +21,7 @@ def read_label_set(path: Path, options: LabelOptions) -> LabelFile:
     if not path.is_dir():
         return _named(read_tube_file(path, options))
     folder = DatasetFolder(path)
-    sources = [_named(read_tube_file(file, options)) for file in label_files(folder)]
-    sources = _with_masks(sources)
+    sources = _with_masks([_named(source) for source in read_label_files(folder, options)])
     if len(sources) == 1 and sources[0].splits:
         return replace(sources[0], path=path)
     formats = " and ".join(sorted({source.format for source in sources}))
@@ -34,8 +33,10 @@ def read_label_set(path: Path, options: LabelOptions) -> LabelFile:
     for source in sources:
         merged.notes += [f"{source.path.name}: {note}" for note in source.notes]
         for video in source.videos:
+            stated = source.stated.get(video.video, video.video)
             if repeats[video.video] > 1:
                 video.video = (source.path.parent / video.video).relative_to(path).as_posix()
+            merged.stated[video.video] = stated
             merged.videos.append(checked(video, video, source))
             merged.splits.setdefault(folder.split(source.path), []).append(video.video)
     if twice := [
@@ -65,7 +66,8 @@ def _named(source: LabelFile) -> LabelFile:
     if len(source.videos) == 1 and source.path.suffix.lower() not in PICKLE_SUFFIXES:
         video, own = source.videos[0], video_stem(source.path.name)
         general = key(own) in ("annotations", "gt", "det", "tubes")
-        video.video = video_stem(video.video) if general else own
+        stated, video.video = video.video, video_stem(video.video) if general else own
+        source.stated[video.video] = stated
     return source
 
 

@@ -19,11 +19,16 @@ MAX_COORDINATE = 1e6
 CLASS_FILES = ("classes.txt", "labels.txt")
 
 
+class NotLabels(InputError):
+    """The file is of another kind altogether, such as the XML that a camera writes beside its videos."""
+
+
 @dataclass(eq=False)
 class LabelFile:
     """One file's tubes. `classes` are those it declares, and `splits` its lists of video names.
 
-    A `classless` file says where actors are, but not what they do.
+    A `classless` file says where actors are, but not what they do. `stated` has the name that a file gives its
+    video, where the video goes by another.
     """
 
     path: Path
@@ -33,6 +38,7 @@ class LabelFile:
     splits: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     classless: bool = False
+    stated: dict[str, str] = field(default_factory=dict)
 
 
 class TubeBuilder:
@@ -137,7 +143,7 @@ def _inside(tube: Tube, video: VideoTubes, path: Path) -> np.ndarray:
     return inside
 
 
-def _place(tube: Tube, row: int) -> str:
+def _place(tube: Tube, row: int | np.integer) -> str:
     return tube.places[row] if tube.places else f"{tube.label}, frame {tube.start + row}"
 
 

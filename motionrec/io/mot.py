@@ -48,7 +48,7 @@ def read_mot(path: Path, first_frame: int = 1) -> LabelFile:
         labels.format = DETECTIONS
         labels.notes.append("these are detections without track ids, so each box is a tube of one frame")
     members: dict[tuple[float, str], list[int]] = {}
-    for index in np.flatnonzero(~np.isnan(scores)):
+    for index in np.flatnonzero(~np.isnan(scores)).tolist():
         members.setdefault((tracks[index] if tracks[index] >= 0 else -1 - index, names[index]), []).append(
             index
         )

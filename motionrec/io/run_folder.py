@@ -48,7 +48,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings under the dotted names that overrides use."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
@@ -67,7 +67,7 @@ def claim(
             "another run is writing here", file=folder, remedy="Give another hydra.run.dir."
         ) from None
     with lock:
-        fingerprint = data and _fingerprint(data, [folder, Path(config["cache_dir"]).expanduser()])
+        fingerprint = _fingerprint(data, [folder, Path(config["cache_dir"]).expanduser()]) if data else None
         _refuse_other_work(folder, config, fingerprint)
         for partial in (*folder.glob(".partial-*"), *folder.glob(f"{CHECKPOINTS}/.partial-*")):
             partial.unlink()

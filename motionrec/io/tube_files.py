@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from motionrec.core.errors import InputError
 from motionrec.io.cvat import read_cvat
-from motionrec.io.labels import LabelFile
+from motionrec.io.labels import LabelFile, NotLabels
 from motionrec.io.liris import read_liris
 from motionrec.io.mot import read_mot
 from motionrec.io.tables import SPREADSHEETS
@@ -47,7 +47,9 @@ def read_tube_file(path: Path, options: LabelOptions | None = None) -> LabelFile
         return read_cvat(xml, options.attribute)
     if xml.root.tag in ("tagset", "video"):
         return read_liris(xml, options.first_frame)
-    raise xml.error(xml.root, f"<{xml.root.tag}> starts neither CVAT nor LIRIS XML", f"Give {FORMATS}.")
+    raise NotLabels(
+        f"<{xml.root.tag}> starts neither CVAT nor LIRIS XML", file=path, remedy=f"Give {FORMATS}."
+    )
 
 
 def video_stem(name: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from motionrec.core.boxes import from_xywh
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.labels import LabelFile, TubeBuilder, read_lines
+from motionrec.io.labels import LabelFile, NotLabels, TubeBuilder, read_lines
 from motionrec.io.pickles import read_pickle
 
 UCF24 = "ucf24"
@@ -30,7 +30,7 @@ def holds_tubes(content: Any) -> bool:
 def tubes_of_pickle(path: Path, content: Any) -> LabelFile:
     remedy = "Give the ACT layout (labels, gttubes) or UCF101-24's pyannot.pkl; see docs/tube-data.md."
     if not holds_tubes(content):
-        raise InputError("holds no tubes", file=path, remedy=remedy)
+        raise NotLabels("holds no tubes", file=path, remedy=remedy)
     try:
         return _act(path, content) if "gttubes" in content else _ucf24(path, content)
     except InputError:

@@ -13,11 +13,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
+from hydra.core.utils import env_override
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 
 from motionrec.core.errors import InputError
@@ -68,7 +68,7 @@ def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> 
     shared["OMP_NUM_THREADS"] = str(max(threads // count, 1))
     if sys.platform == "linux":
         shared["GLOO_SOCKET_IFNAME"] = "lo"
-    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, shared):
+    with tempfile.TemporaryDirectory() as scratch, env_override(shared):
         job, message = Path(scratch) / "job.json", Path(scratch) / MESSAGE
         job.write_text(json.dumps({"config": config, "folder": str(folder), "path": sys.path}))
         command = [sys.executable, "-m", WORKER, str(job)]

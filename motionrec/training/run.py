@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import signal
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -16,6 +17,7 @@ import pytorch_lightning as pl
 import torch.distributed as dist
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning.callbacks import RichProgressBar
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from rich.console import Console
 
 from motionrec.core.errors import InputError
@@ -41,6 +43,14 @@ _LIGHTNING_ADVICE = (
     r".*isinstance\(treespec, LeafSpec\)",
     r".*module\(s\) in eval mode",
 )
+
+
+class _ProgressBar(RichProgressBar):
+    def get_metrics(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> dict[str, Any]:
+        """Without the logger's version, which means nothing here."""
+        return {
+            name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"
+        }
 
 
 class Run:
@@ -102,6 +112,8 @@ class Run:
         with suppress(OSError):
             self.logger.finalize("failed" if error[0] else "success")
         self._exits.__exit__(*error)
+        if error[0] is SIGTERMException:  # Lightning would exit as if the run had succeeded.
+            raise SystemExit(128 + signal.SIGTERM)
 
     def shard(self, items: Sequence[Item]) -> list[Item]:
         """This process's share; no item goes to two."""
@@ -122,7 +134,7 @@ class Run:
             shared | settings | {key: shared[key] for key in shared if not key.startswith(_STAGE_DECIDES)}
         )
         merged["enable_progress_bar"] &= shared["enable_progress_bar"]
-        bars = [RichProgressBar()] if merged["enable_progress_bar"] else []
+        bars = [_ProgressBar()] if merged["enable_progress_bar"] else []
         own = {
             "logger": self.logger,
             "plugins": [checkpoints.PlainCheckpoints(), *environment_plugins(), *merged.pop("plugins", ())],

@@ -64,12 +64,15 @@ def _partners(found: LabelFile, truth: LabelFile) -> dict[str, str]:
     """The true name of each found video. Two single videos are partners whatever their names."""
     if len(found.videos) == len(truth.videos) == 1:
         return {found.videos[0].video: truth.videos[0].video}
-    by_stem = defaultdict(list)
+    by_file, by_statement = defaultdict(list), defaultdict(list)
     for video in truth.videos:
-        by_stem[plain_name(video_stem(video.video))].append(video.video)
+        filed, stated = _keys(truth, video)
+        by_file[filed].append(video.video)
+        by_statement[stated].append(video.video)
     partner = {}
-    for name in (video.video for video in found.videos):
-        matches = by_stem.get(plain_name(video_stem(name)), [])
+    for video in found.videos:
+        name, keys = video.video, _keys(found, video)
+        matches = next((index[key] for index in (by_file, by_statement) for key in keys if key in index), [])
         if len(matches) > 1 and name not in matches:
             problem = f"{name} could be {matches[0]} or {matches[1]}"
             raise InputError(problem, file=truth.path, remedy="Give the folder of one split.")
@@ -79,6 +82,12 @@ def _partners(found: LabelFile, truth: LabelFile) -> dict[str, str]:
         problem = f"its videos do not pair off with those of {truth.path}"
         raise InputError(problem, file=found.path, remedy="Name one label file after each video.")
     return partner
+
+
+def _keys(labels: LabelFile, video: VideoTubes) -> list[str]:
+    return [
+        plain_name(video_stem(name)) for name in (video.video, labels.stated.get(video.video, video.video))
+    ]
 
 
 def _chosen(truth: LabelFile, found: set[str], choice: str | None, notes: list[str]) -> set[str]:

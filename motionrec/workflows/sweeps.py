@@ -73,6 +73,8 @@ def summarise_sweep(folder: Path | str) -> SweepResults:
     for job, name in zip(jobs, _setting_names(overrides), strict=True):
         metrics = run_folder.read_record(job / run_folder.METRICS)
         _add(settings.setdefault(name, Setting(name)), str(job.relative_to(folder)), metrics)
+    if unstarted := [job.name for job in sorted(folder.glob("[0-9]*/")) if not any(job.iterdir())]:
+        settings[""] = Setting("(did not start)", unstarted, unstarted)
     metrics = dict.fromkeys(metric for setting in settings.values() for metric in setting.values)
     wanted = dict.fromkeys([*(run_folder.read_config(job)["main_metric"] for job in jobs), *_HEADLINES])
     results = SweepResults(

@@ -33,7 +33,7 @@ def flip_a_bit(path, tensor):
 def test_a_killed_run_resumes_to_the_same_result(toy, toy_arguments, tmp_path, monkeypatch, capsys):
     folder = tmp_path / "killed"
     command = [sys.executable, "-m", "motionrec", "train", *toy_arguments, f"hydra.run.dir='{folder}'"]
-    killed = subprocess.run(command, env={**os.environ, "TOY_STOP": "first 2 1", "TOY_KILL": "1"})
+    killed = subprocess.run(command, env={**os.environ, "TOY_STOP": "first 2 1", "TOY_KILL": "SIGKILL"})
     assert killed.returncode == -signal.SIGKILL
     assert "not finished" in motionrec.inspect(folder)["warnings"][0]
     stop_at(monkeypatch, toy, folder, "second 3 0")
@@ -45,6 +45,15 @@ def test_a_killed_run_resumes_to_the_same_result(toy, toy_arguments, tmp_path, m
     for path in (folder / "checkpoints").iterdir():
         assert "=" not in path.name
         assert torch.load(path, weights_only=True)["format_version"] == 1
+
+
+def test_a_terminated_run_does_not_exit_as_a_success(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_STOP", "first 0 1")
+    monkeypatch.setenv("TOY_KILL", "SIGTERM")
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit, match="143"):
+        toy(tmp_path)
+    signal.signal(signal.SIGTERM, handler)
 
 
 def test_a_damaged_checkpoint_is_trained_again(toy, tmp_path):

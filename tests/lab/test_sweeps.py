@@ -45,6 +45,13 @@ def test_a_sweep_ends_with_one_table_even_if_a_job_fails(sweep, tmp_path, capsys
     assert f"{statistics.mean(scores):.3f} ±" in capsys.readouterr().out
 
 
+def test_a_sweep_goes_on_after_a_distributed_job_whose_worker_meets_bad_input(sweep, tmp_path, capsys):
+    with pytest.raises(SystemExit, match=r"error: video1\.mp4: is bad"):
+        sweep("trainer.devices=2,1", "fail_on_rank=1", "data.root=null,nowhere")
+    assert [row["failed"] for row in results(tmp_path / "sweep")] == ["0", "", "1 3"]
+    assert "Job 3 failed: nowhere: no such folder" in capsys.readouterr().err
+
+
 def test_the_table_pools_seeds_and_folds(tmp_path):
     for seed, folds in enumerate([(0.1, 0.3), (0.5, 0.7)]):
         (job := tmp_path / str(seed)).mkdir()

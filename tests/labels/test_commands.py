@@ -63,6 +63,12 @@ def test_the_split_that_holds_the_results_is_the_one_scored(found, tmp_path, tub
     assert score(found, tmp_path / "truth", videos="all").metrics["liris_recall"] == 0.75
 
 
+def test_a_file_named_otherwise_is_paired_by_the_video_that_it_states(found, tmp_path):
+    export_tubes(found, tmp_path / "truth")[0].rename(tmp_path / "truth/task 7.xml")
+    (found / "b.2.tubes.json").rename(found / "Walk_b.2.tubes.json")
+    assert score(found, tmp_path / "truth").metrics["liris_f1"] == 1
+
+
 def test_mot_without_classes_is_scored_on_place_alone(found, tmp_path):
     (tmp_path / "gt.txt").write_text("".join(f"{frame},1,9,9,16,32,1,-1,-1,-1\n" for frame in range(1, 5)))
     output = CliRunner().invoke(

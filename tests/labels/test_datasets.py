@@ -79,6 +79,7 @@ def test_a_folder_of_mixed_labels(tmp_path, tube, film):
     (root / "test/MOT-02/gt/gt.txt").write_text("1,1,-5,1,20,20,1,-1,-1,-1\n")
     (root / "test/MOT-02/seqinfo.ini").write_text("[Sequence]\nframeRate=14\n")
     (root / "notes.txt").write_text("filmed in May")
+    (root / "videos/C0001M01.XML").write_text("<NonRealTimeMeta/>")
     dataset = read_dataset(root)
     assert (names(dataset.train), names(dataset.test)) == (["Café 1", "b", "c"], ["MOT-02"])
     assert (dataset.classes, dataset.test[0].truth.fps) == (["Walk", "person", "sit"], 14)

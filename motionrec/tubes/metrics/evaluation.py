@@ -34,7 +34,7 @@ class Evaluation:
 
     def flat(self, prefix: str = "") -> dict[str, float]:
         """The figures by name, as `metrics.json` holds them after a `prefix` such as `test/`."""
-        figures = {}
+        figures: dict[str, float] = {}
         for suffix, rates in (("", self.localised), ("_nl", self.unlocalised)):
             figures |= {
                 f"liris_{name}{suffix}": getattr(rates, name) for name in ("f1", "precision", "recall")

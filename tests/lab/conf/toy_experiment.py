@@ -26,8 +26,9 @@ class Line(pl.LightningModule):
     def training_step(self, batch, index):
         if os.environ.get("TOY_STOP") == f"{self.stage} {self.current_epoch} {index}":
             if os.environ.get("TOY_KILL"):
-                os.kill(os.getpid(), signal.SIGKILL)
-            raise InterruptedError("stopped")
+                os.kill(os.getpid(), signal.Signals[os.environ["TOY_KILL"]])
+            else:
+                raise InterruptedError("stopped")
         loss = (self.net(batch[0] + np.random.randn() / 10) - batch[1]).square().mean()  # noqa: NPY002
         self.log(f"{self.stage}/loss", loss)
         return loss
