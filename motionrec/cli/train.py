@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -41,8 +42,9 @@ def _job(config: DictConfig) -> float | None:
     from motionrec.workflows.train import run_experiment
 
     job = HydraConfig.get()
-    sweep = Path(job.sweep.dir).name if job.mode == RunMode.MULTIRUN else ""
-    metrics = run_experiment(config, Path(job.runtime.output_dir), list(job.overrides.task), sweep)
+    sweep = Path(job.sweep.dir).resolve().name if job.mode == RunMode.MULTIRUN else ""
+    with nullcontext() if sweep else messages_not_tracebacks():  # A sweep goes on to its next job.
+        metrics = run_experiment(config, Path(job.runtime.output_dir), list(job.overrides.task), sweep)
     if "direction" in job.sweeper and metrics.get(config.main_metric) is None:
         remedy = f"Set main_metric to one of {', '.join(metrics)}."
         raise InputError(f"this run has no metric {config.main_metric!r} to tune", remedy=remedy)

@@ -27,8 +27,8 @@ class NotLabels(InputError):
 class LabelFile:
     """One file's tubes. `classes` are those it declares, and `splits` its lists of video names.
 
-    A `classless` file says where actors are, but not what they do. `stated` has the name that a file gives its
-    video, where the video goes by another.
+    A `classless` file says where actors are, but not what they do. `stated` has the name that a file gives
+    its video, where the video goes by another.
     """
 
     path: Path
