@@ -5,4 +5,4 @@ test_share: 0.2 # likewise
 split_seed: 0
 first_frame: 1 # the number of the first frame in LIRIS XML
 attribute: null # the per-frame attribute that names the action in CVAT XML
-sample: { train: 50, test: 16, frames: 100, seed: 0 }
+sample: { train: 100, test: 24, frames: 64, seed: 0 }

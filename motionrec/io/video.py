@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import av
 import cv2
@@ -28,6 +28,10 @@ VIDEO_SUFFIXES = {
 DEFAULT_FPS = 25.0
 MAX_SIDE = 16384
 _OPENING_PACKETS = 48
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 Size = tuple[int, int]
 """Width, height."""
@@ -113,7 +117,7 @@ class VideoFile:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise InputError("holds no video stream", file=path, remedy="Give a video file.")
-            if max(stream.width, stream.height) > MAX_SIDE:
+            if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
                 raise InputError(
                     f"frames are over {MAX_SIDE} pixels a side", file=path, remedy="Scale it down."
                 )
@@ -156,7 +160,7 @@ class VideoFile:
         try:
             # A playlist posing as a video must not make us fetch anything.
             options = {"protocol_whitelist": "file"}
-            with av.open(f"file:{self.path}", options=options, metadata_errors="replace") as container:
+            with av.open(f"file:{self.path}", options=options, **_ANY_METADATA) as container:
                 yield container
         except av.FFmpegError as error:
             raise self._damaged(f"cannot be decoded ({error.strerror})") from None
@@ -170,7 +174,7 @@ class VideoFile:
         with self._open() as container:
             stream = container.streams.best("video")
             assert isinstance(stream, av.VideoStream)
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             origin, reached, cut = None, 0.0, False
             for packet in container.demux():
                 if packet.size:
@@ -218,11 +222,12 @@ class VideoWriter:
         rate = Fraction(fps).limit_denominator(1001)
         self.stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "24"})
         # 4:2:0 chroma needs even sides.
-        self.stream.width, self.stream.height = (side + side % 2 for side in size)
-        self.stream.pix_fmt = "yuv420p"
+        self._codec = self.stream.codec_context
+        self._codec.width, self._codec.height = (side + side % 2 for side in size)
+        self._codec.pix_fmt = "yuv420p"
 
     def write(self, image: np.ndarray) -> None:
         frame = av.VideoFrame.from_ndarray(image, format="rgb24")
-        frame = self._scaler.reformat(frame, self.stream.width, self.stream.height, "yuv420p")
+        frame = self._scaler.reformat(frame, self._codec.width, self._codec.height, "yuv420p")
         frame.pts, self._written = self._written, self._written + 1
         self._container.mux(self.stream.encode(frame))

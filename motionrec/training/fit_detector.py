@@ -52,7 +52,7 @@ def fit_detector(
         data.batches = replace(data.batches, sampling=sampling)
         fit(
             TubeTraining(
-                FineTuning(detector.network, len(dataset.classes), sampling.box_weight),
+                FineTuning(detector.network, len(dataset.classes), sampling.near_weight),
                 schedule,
                 epochs * count,
             )

@@ -47,7 +47,7 @@ def fit_linear_models(
 
     # LIBLINEAR has one random generator for all threads, so the classes take turns.
     planes = [one_against_rest(own) for own in track(overlaps.T, "SVMs", console=run.console, disable=quiet)]
-    near = overlaps.max(axis=1) > sampling.box_overlap
+    near = overlaps.max(axis=1) > sampling.near_overlap
     regression = train_box_regression(features[near], offsets[near], svm.ridge)
     for layer, (weights, bias) in (
         (detector.svm, zip(*planes, strict=True)),

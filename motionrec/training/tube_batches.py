@@ -104,9 +104,11 @@ def _region_targets(examples: Sequence[Example], sampling: Sampling, rng: np.ran
     for example in examples:
         assert example.step.searched is not None
         actors = example.in_view(example.store.truth.around(example.index, sampling.idle_steps))
-        proposals = example.in_view(example.step.searched)
+        size = example.view.image.shape[1::-1]
+        # The whole view keeps a still, empty frame from giving no example at all.
+        proposals = np.vstack([example.in_view(example.step.searched), np.float32([0, 0, *size])])
         matches.append(match(candidates(proposals, actors, sampling.jitter, rng), example.truth))
-        people.append(person_map(actors, *example.view.image.shape[1::-1], MAP_STRIDE))
+        people.append(person_map(actors, *size, MAP_STRIDE))
         # Boxes on and near people are few among the proposals, and are the negatives that teach most.
         emphasis.append(
             np.repeat(
@@ -120,11 +122,12 @@ def _region_targets(examples: Sequence[Example], sampling: Sampling, rng: np.ran
         [rows, draw(weights * ~positive, sampling.positives + sampling.negatives - len(rows), rng)]
     )
     # The noise picks among the classes of an actor who does two things at once.
-    labels = (overlaps[rows] + rng.uniform(0, 1e-4, overlaps[rows].shape)).argmax(axis=1) + 1
+    labels = (overlaps[rows] + rng.uniform(0, 1e-4, overlaps[rows].shape)).argmax(axis=1)
     return RegionBatch(
         as_regions([found.boxes for found in matches])[rows],
-        torch.from_numpy(labels * positive[rows]),
+        torch.from_numpy(positive[rows]),
+        torch.from_numpy(overlaps[rows].max(axis=1) > sampling.near_overlap),
+        torch.from_numpy(labels),
         torch.from_numpy(np.concatenate([found.offsets for found in matches])[rows]).float(),
-        torch.from_numpy(overlaps[rows].max(axis=1) > sampling.box_overlap),
         torch.from_numpy(np.stack(people)),
     )

@@ -1,5 +1,6 @@
 """Human motion segmentation proposals: every combination of a binary map's components (section 3.2)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, combinations
@@ -18,27 +19,28 @@ class Segmentation:
 
     prior_weight: float
     motion_weight: float
+    levels: Sequence[float]
     min_share: float
     power_set: int
     most_components: int
 
-    def foreground(self, step: Step, person: Float[np.ndarray, "rows columns"]) -> Bool[np.ndarray, "h w"]:
-        """Where motion and the `person` prior together say that someone is; a supplied map stands instead."""
-        if step.foreground is not None:
-            return step.foreground
-        prior = cv2.resize(person, step.moving.shape[::-1])
-        return self.prior_weight * prior + self.motion_weight / 255 * cv2.blur(step.moving, (5, 5)) > 0.5
-
     def boxes(self, step: Step, person: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "regions 4"]:
-        foreground = self.foreground(step, person)
+        """Foreground is a supplied map, or where motion and the `person` prior together pass a level."""
+        if step.foreground is not None:
+            return self._combinations(step.foreground)
+        prior = cv2.resize(person, step.moving.shape[::-1])
+        evidence = self.prior_weight * prior + self.motion_weight / 255 * cv2.blur(step.moving, (5, 5))
+        found = [self._combinations(evidence > level) for level in self.levels]
+        return np.unique(np.concatenate(found), axis=0) * 2  # the evidence has half the picture's size
+
+    def _combinations(self, foreground: Bool[np.ndarray, "h w"]) -> Float[np.ndarray, "regions 4"]:
         stats = cv2.connectedComponentsWithStats(foreground.view(np.uint8))[2][1:]
         stats = stats[np.argsort(-stats[:, 4], kind="stable")[: self.most_components]]
         parts = from_xywh(stats[stats[:, 4] >= self.min_share * foreground.size, :4])
         chosen = subsets(len(parts), self.power_set)[..., None]
         low = np.where(chosen, parts[:, :2], np.inf).min(axis=1, initial=np.inf)
         high = np.where(chosen, parts[:, 2:], 0).max(axis=1, initial=0)
-        scale = step.image.shape[0] / foreground.shape[0]
-        return (np.unique(np.hstack([low, high]), axis=0) * scale).astype(np.float32)
+        return np.unique(np.hstack([low, high]), axis=0).astype(np.float32)
 
 
 @cache

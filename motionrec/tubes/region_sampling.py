@@ -19,8 +19,8 @@ class Sampling:
     negatives: int
     jitter: int
     idle_steps: int
-    box_overlap: float
-    box_weight: float
+    near_overlap: float
+    near_weight: float
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -69,7 +69,8 @@ class PooledNetwork(RegionNetwork):
 
     def __init__(self, trunks: Trunks, pretrained: Pretrained) -> None:
         super().__init__()
-        self.fused_width = 2 * self.width + 3 * len(trunks.context) * _CELLS**2
+        self.motion = nn.Linear(3 * len(trunks.context) * _CELLS**2, self.width, bias=False)
+        self.fused_width = 2 * self.width + self.motion.in_features
         self.appearance, self.flow = two_streams(trunks, pretrained)
         self.person = nn.Sequential(
             nn.Conv2d(trunks.channels, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1)
@@ -88,12 +89,14 @@ class PooledNetwork(RegionNetwork):
         return Encoded(person, appearance, flow, self.scene(scene), motion_map(motions))
 
     def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
-        assert frames.scene is not None
+        assert frames.scene is not None and frames.motion is not None
         appearance, flow = (
             fc6(pool(values, regions, _CELLS).flatten(1))
             for fc6, values in zip(self.fc6, (frames.appearance, frames.flow), strict=True)
         )
-        return self.fc7[0](appearance + frames.scene[regions[:, 0].long()]), self.fc7[1](flow)
+        appearance = appearance + frames.scene[regions[:, 0].long()]
+        flow = flow + self.motion(pool(frames.motion, regions, _CELLS).flatten(1))
+        return self.fc7[0](appearance), self.fc7[1](flow)
 
 
 class CropStream(nn.Module):
@@ -136,21 +139,22 @@ class CropNetwork(RegionNetwork):
 
 @dataclass
 class RegionBatch:
-    """`labels` is 0 for background; `offsets` lead to the nearest true box where `near` is set."""
+    """A region that is not `positive` is background. Where it is `near`, the rest describes its true box."""
 
     regions: Regions
+    positive: Bool[Tensor, " regions"]
+    near: Bool[Tensor, " regions"]
     labels: Int[Tensor, " regions"]
     offsets: Float[Tensor, "regions 4"]
-    near: Tensor
     person: Float[Tensor, "batch rows columns"]
 
 
 class FineTuning(nn.Module):
     """Each stream's own softmax classifier and box head. Only fine-tuning needs them."""
 
-    def __init__(self, network: RegionNetwork, classes: int, box_weight: float) -> None:
+    def __init__(self, network: RegionNetwork, classes: int, near_weight: float) -> None:
         super().__init__()
-        self.network, self.box_weight = network, box_weight
+        self.network, self.near_weight = network, near_weight
         self.heads = nn.ModuleList(nn.Linear(network.width, 4 + 1 + classes) for _ in range(2))
 
     def forward(self, images: Images, motions: Motions, batch: RegionBatch) -> dict[str, Tensor]:
@@ -161,12 +165,14 @@ class FineTuning(nn.Module):
             ("appearance", "flow"), self.heads, self.network.describe(frames, batch.regions), strict=True
         ):
             outputs = head(features).float()
+            loss = functional.cross_entropy(
+                outputs[:, 4:], (batch.labels + 1) * batch.positive, label_smoothing=0.02
+            )
+            # A loose box is background, yet it still shows where the actor stands and how they move.
             miss = functional.smooth_l1_loss(outputs[:, :4], batch.offsets, reduction="none", beta=0.05).sum(
                 1
             )
-            box = (miss * batch.near).sum() / batch.near.sum().clamp(min=1)
-            losses[name] = (
-                functional.cross_entropy(outputs[:, 4:], batch.labels, label_smoothing=0.02)
-                + self.box_weight * box
-            )
+            if name == "flow":  # appearance would use this to learn the actors by heart
+                miss = miss + functional.cross_entropy(outputs[:, 5:], batch.labels, reduction="none")
+            losses[name] = loss + self.near_weight * (miss * batch.near).sum() / batch.near.sum().clamp(min=1)
         return losses

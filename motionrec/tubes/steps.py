@@ -66,15 +66,16 @@ class MotionEvidence:
         speed = magnitude(flow - camera)
         noise = 0.25 + 2 * float(np.median(speed[::4, ::4]))
         # Flow spills over plain surfaces beside an actor, but their brightness does not change.
-        change = cv2.blur(cv2.absdiff(now, self._carry(before, camera)), (3, 3))
+        # What a pan has only just brought into view counts as unchanged.
+        steadied = cv2.remap(
+            before, self._grid - camera, None, cv2.INTER_LINEAR, now.copy(), cv2.BORDER_TRANSPARENT
+        )
+        change = cv2.blur(cv2.absdiff(now, steadied), (3, 3))
         gate = np.minimum(change / np.float32(6 + 2 * np.median(change[::4, ::4])), 1)
         fresh = np.minimum(speed / noise, 1) * gate
-        carried = self._carry(self._evidence, flow) * self.MEMORY
+        carried = self.MEMORY * cv2.remap(self._evidence, self._grid - flow, None, cv2.INTER_LINEAR)
         self._evidence = np.maximum(fresh, carried + (1 - self.MEMORY) * fresh)
         return (self._evidence * 255).astype(np.uint8)
-
-    def _carry(self, values: np.ndarray, flow: Flow) -> np.ndarray:
-        return cv2.remap(values, self._grid - flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def analyse(images: Iterable[np.ndarray], settings: Analysis) -> Iterator[Step]:

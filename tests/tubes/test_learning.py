@@ -133,8 +133,8 @@ def test_a_batch_has_32_positives_and_96_negatives(stored):
         Sampling(0.5, 32, 96, 12, 4, 0.5, 1),
     )
     targets = batches[0][2]
-    assert [int((targets.labels > 0).sum()), int((targets.labels == 0).sum())] == [32, 96]
-    assert torch.equal(targets.near, targets.labels > 0)
+    assert [int(targets.positive.sum()), int((~targets.positive).sum())] == [32, 96]
+    assert torch.equal(targets.near, targets.positive)
     assert torch.equal(batches[0][0], batches[0][0]) and not torch.equal(batches[0][0], batches[1][0])
 
 

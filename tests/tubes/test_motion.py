@@ -13,7 +13,9 @@ from motionrec.tubes.selective_search import Search, actionness
 from motionrec.tubes.steps import Analysis, Step, analyse, context_steps, with_context
 
 ACTOR = np.array([[100.0, 60, 140, 140]])
-SEGMENTATION = Segmentation(prior_weight=1, motion_weight=1, min_share=0.002, power_set=5, most_components=16)
+SEGMENTATION = Segmentation(
+    prior_weight=1, motion_weight=1, levels=[0.5, 0.75], min_share=0.002, power_set=5, most_components=16
+)
 NOBODY = np.zeros((24, 32), np.float32)
 
 
