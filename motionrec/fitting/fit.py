@@ -127,10 +127,8 @@ class Fitter:
         return solver.state
 
     def _rough(self, scene: Scene, state: State) -> State:
-        solver, tie = (
-            Levenberg(self.individual, scene, self.settings, state),
-            self._smoothness(scene, ROUGH_STIFFNESS),
-        )
+        solver = Levenberg(self.individual, scene, self.settings, state)
+        tie = self._smoothness(scene, ROUGH_STIFFNESS)
         if scene.markers:
             solver.run(_points(30, 15, 6, 3))
         elif scene.tracks:

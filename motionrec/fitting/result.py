@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from jaxtyping import Float
+from scipy.spatial.transform import Rotation
 
 from motionrec.body.model import Skeleton
 from motionrec.core.camera import Camera
@@ -115,10 +116,24 @@ def _notes(fit: Fit, scene: Scene, height: float | None) -> Iterator[str]:
         yield "One camera cannot measure size, so the scale is assumed; give --height at the withers."
     if fit.scale == "measured" and height:
         yield "The height was not used, because the scale is measured."
+    if not scene.tracks:
+        yield "Masks alone cannot tell left limbs from right ones; give keypoints or markers too."
+    for end in ("fore", "hind"):
+        if scene.markers and _crossed(fit, end):
+            yield f"The {end} hooves cross throughout, so their left and right labels may be swapped."
     if scene.unmatched:
         yield f"Unmatched names, which were left out (see --names): {', '.join(scene.unmatched)}."
     if (poor := (fit.flags & Flag.POOR_FIT > 0).mean()) > 0.5:
         yield f"{poor:.0%} of the frames fitted badly. Check the names, the calibration and the timing."
+
+
+def _crossed(fit: Fit, end: str) -> bool:
+    names = [f"left_{end}_hoof", f"right_{end}_hoof"]
+    if not {*names} <= {*fit.landmark_names}:
+        return False
+    left, right = (fit.landmarks[:, fit.landmark_names.index(name)] for name in names)
+    leftwards = Rotation.from_rotvec(fit.poses[:, :3]).apply([0, 1, 0])
+    return bool((((left - right) * leftwards).sum(1) < -0.03).mean() > 0.75)
 
 
 def _keypoint_names(scene: Scene) -> list[str]:

@@ -25,7 +25,7 @@ class Settings:
     refine_points: bool = True
     """Move markers and keypoints on the skin to where this animal has them."""
     refine_shape: bool | None = None
-    """Let skin and joints leave the shape space. By default, for the built-in horse only."""
+    """Let skin and joints leave the shape space. By default, only where no model is given."""
     plant_hooves: bool = True
     """Straighten limbs that have only a hoof marker while they bear weight."""
     smoothing: float = 1.0

@@ -129,7 +129,7 @@ def _find(fields: Mapping[str, Any], name: str) -> Any:
 
 
 def _camera(section: str, fields: dict[str, Any], path: Path) -> Camera:
-    name = str(fields.get("name", fields.get("cameraname", section)))
+    name = str(fields.get("name") or fields.get("cameraname") or section)
 
     def refuse(problem: str) -> InputError:
         return InputError(

@@ -56,16 +56,22 @@ def find_trials(root: Path) -> dict[str, Trial]:
 def read_names(path: Path) -> dict[str, str | int | None]:
     """Rows of a point's name and its landmark or vertex; with nothing after it, the point is left out."""
     table = read_table(path)
-    headers = [i for i, row in enumerate(table.rows) if re.search("landmark|vertex|place", key(row[1]))]
-    rows = table.rows[headers[0] + 1 if headers else 0 :]
-    if not rows:
-        raise InputError("holds no names", file=path, remedy="Write rows such as: M1,left_hock")
+    rows, own, theirs = table.rows, 0, 1
+    for index, row in enumerate(table.rows):
+        headed = [column for column, cell in enumerate(row.cells) if cell]
+        places = [column for column in headed if re.search("landmark|vertex|place$", key(row[column]))]
+        if places and len(headed) > 1:
+            rows, theirs = table.rows[index + 1 :], places[-1]
+            own = next(column for column in headed if column != theirs)
+            break
+    if not any(row[theirs] for row in rows):
+        raise InputError("holds no landmarks", file=path, remedy="Write rows such as: M1,left_hock")
     names: dict[str, str | int | None] = {}
     for row in rows:
-        vertex = re.fullmatch(r"(\d+)([.,]0*)?", row[1])
-        place = int(vertex[1]) if vertex else row[1] or None
-        if names.setdefault(row[0], place) != place:
-            raise table.error(row, f"{row[0]!r} is given two places", "Keep one.")
+        vertex = re.fullmatch(r"(\d+)([.,]0*)?", row[theirs])
+        place = int(vertex[1]) if vertex else row[theirs] or None
+        if names.setdefault(row[own], place) != place:
+            raise table.error(row, f"{row[own]!r} is given two places", "Keep one.")
     return names
 
 

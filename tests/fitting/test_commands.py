@@ -61,6 +61,13 @@ def test_the_command_writes_every_output(studio_folder, tmp_path):
     assert (tmp_path / "fit.glb").read_bytes()[:4] == b"glTF"
 
 
+def test_the_report_opens_offline(studio_folder, tmp_path, open_page):
+    motionrec.fit(out=tmp_path, markers=studio_folder / "markers.csv")
+    page = open_page(tmp_path / "report.html")
+    assert page.locator("img").count() >= 3
+    assert page.get_by_role("cell", name="left_hock").count() == 1
+
+
 def test_a_users_model_is_reproduced_from_betas_and_poses(studio_folder, tmp_path):
     fit = motionrec.fit(
         out=tmp_path, markers=studio_folder / "markers.csv", model=BUILT_IN, vertices=True
@@ -142,6 +149,11 @@ def test_a_table_of_names(studio, tmp_path):
     assert scene.unmatched == ["M2", "back"]
     with pytest.raises(InputError, match="no landmark 'wing'"):
         fitting.Fitter(replace(recording, names={"M0": "wing"}))
+
+
+def test_the_header_of_a_table_of_names_orders_its_columns(tmp_path):
+    (tmp_path / "names.csv").write_text(",landmark,marker\n0,poll,M1\n")
+    assert read_names(tmp_path / "names.csv") == {"M1": "poll"}
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ from motionrec.fitting.energy import Energy, Stage
 from motionrec.fitting.fit import Fitter, fit_markers
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.levenberg import _linearised
+from motionrec.fitting.scene import Recording
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import State, joined
 from motionrec.report.fit_overlay import meshes
@@ -223,6 +224,16 @@ def test_a_limb_on_the_ground_is_straight(seven_markers):
     assert knee.max() > 0.5
 
 
+def test_gaps_are_bridged_and_swapped_hooves_are_reported(seven_markers):
+    markers, _ = seven_markers
+    positions = markers.positions.copy()
+    positions[np.arange(len(markers)) % 23 > 19, 5] = np.nan
+    swapped = replace(markers, positions=positions, names=(*SEVEN[:3], SEVEN[4], SEVEN[3], *SEVEN[5:]))
+    result = run(Recording(len(markers), markers.fps, swapped))
+    assert np.nanmax(result.marker_errors[:, 5]) < 0.01
+    assert [note.split(",")[0] for note in result.notes] == ["The fore hooves cross throughout"]
+
+
 def test_windows_with_nothing_in_them(seven_markers, monkeypatch):
     monkeypatch.setattr(fitting, "WINDOW", 40)
     markers, _ = seven_markers
@@ -248,6 +259,18 @@ def test_steps_of_the_root_compose_as_rotations(seed):
     moved = state.moved(torch.tensor([[0, 0, 0, *second.as_rotvec()]]))
     np.testing.assert_allclose(moved.poses[0], (second * first).as_rotvec(), atol=1e-7)
     np.testing.assert_allclose(joined([state, moved]).velocities()[0, 3:], second.as_rotvec(), atol=1e-7)
+
+
+def test_the_mask_overrules_wrong_labels_on_one_frame(studio):
+    view = studio.recording.views[0]
+    left, right = (
+        [view.keypoints.names.index(f"{s}_fore_{p}") for p in ("fetlock", "hoof")] for s in ("left", "right")
+    )
+    positions = view.keypoints.positions.copy()
+    frame = 2 * np.abs(positions[2:-2:2, left[1], 0] - positions[2:-2:2, right[1], 0]).argmax() + 2
+    positions[frame - 1 : frame + 2, left] = positions[frame - 1 : frame + 2, right]
+    view = replace(view, keypoints=replace(view.keypoints, positions=positions))
+    assert run(studio.recording, markers=None, views=[view]).views[0].iou.min() > 0.96
 
 
 def test_normal_equations_have_the_energys_gradient(studio):
