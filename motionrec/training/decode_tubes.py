@@ -40,9 +40,8 @@ class DecodeTubes(pl.Callback):
         model, tuning = self._model, videos[: len(val)]
         replay = partial(replay_class, context=model.detector.context)
         with self._run.console.status("Linking and trimming tubes"):
-            offline = Tuner(self._choices, tuning, decode_class)
-            model.classes = offline.each(offline.shared(model.classes))
-            model.online_classes = Tuner(self._choices, tuning, replay).each(model.classes)
+            model.classes = Tuner(self._choices, tuning, decode_class).tune(model.classes)
+            model.online_classes = Tuner(self._choices, tuning, replay).adapt(model.classes)
             for split, own in (("val", tuning), ("test", videos[len(val) :])):
                 for detections, truth in self._run.shard(own):
                     self.metrics[split].update(decode(detections, truth, model.classes), truth)

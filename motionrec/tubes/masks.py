@@ -42,15 +42,14 @@ def segment(step: Step, box: np.ndarray) -> Bool[np.ndarray, "side side"]:
     pixels = crop(step.image, box, SHAPE_SIDE, _MARGIN).astype(np.intp) // 22
     colours = (pixels[..., 0] * 12 + pixels[..., 1]) * 12 + pixels[..., 2]
     moving = crop(step.moving, box / 2, SHAPE_SIDE, _MARGIN) / np.float32(255)
-    prior = _PLACE * (0.55 + 0.4 * moving) + 0.15 * moving * (_PLACE > 0)
-    prior = belief = prior.clip(0, 0.9)
+    prior = belief = _PLACE * (0.35 + 0.25 * moving) + 0.05 * moving * (_PLACE > 0)
     seen = np.bincount(colours.ravel())
     for _ in range(3):
         own = np.bincount(colours.ravel(), belief.ravel())
-        share = own / own.sum() + 1e-5
-        likeness = (share / (share + (seen - own) / (seen - own).sum() + 1e-5)).astype(np.float32)[colours]
-        odds = likeness * prior
-        belief = cv2.GaussianBlur(odds / (odds + (1 - likeness) * (1 - prior)), (5, 5), 0.9)
+        actor, rest = (counts / counts.sum() + 1e-5 for counts in (own, seen - own))
+        # Squared, because colour draws a sharper outline than motion or place does.
+        odds = np.square(actor / rest, dtype=np.float32)[colours] * prior
+        belief = cv2.GaussianBlur(odds / (odds + 1 - prior), (5, 5), 0.9)
     inside = belief[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     return inside >= min(0.5, 0.6 * inside.max())
 

@@ -19,7 +19,7 @@ def template_features(motions: Motions, regions: Regions) -> Float[Tensor, "regi
 
 
 class MotionTemplates(nn.Linear):
-    """Log odds to add to each class's. They are 0 until fitted."""
+    """For each class, the log odds that its actor is acting and not idle. They are 0 until fitted."""
 
     def __init__(self, stack: int, classes: int) -> None:
         super().__init__(stack * 3 * CELLS**2, classes)
@@ -29,8 +29,10 @@ class MotionTemplates(nn.Linear):
         self.bias.zero_()
 
     def rescore(self, motions: Motions, regions: Regions, scores: Float[Tensor, "regions classes"]) -> Tensor:
+        """Only lowers scores: a template has not seen other classes' actors, and may fire on them."""
         with torch.autocast(scores.device.type, enabled=False):
-            return (scores.logit(1e-6) + self(template_features(motions, regions).flatten(1))).sigmoid()
+            acting = self(template_features(motions, regions).flatten(1)).sigmoid()
+        return scores * (2 * acting).clamp(max=1)
 
 
 def fit_template(

@@ -1,8 +1,9 @@
 """Choosing the decoder's settings on validation videos."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 from motionrec.core.errors import InputError
@@ -11,7 +12,7 @@ from motionrec.tubes.decoder import ActionClass, ClassDecoding, Decoder
 from motionrec.tubes.metrics import liris_f1, video_map
 
 # Chance moves a few dozen validation tubes by this much, so a smaller gain does not count.
-MIN_SHARED_GAIN, MIN_CLASS_GAIN = 0.01, 0.04
+MIN_SHARED_GAIN, MIN_CLASS_GAIN = 0.015, 0.06
 PER_CLASS = ("contrast", "threshold", "switch_cost")
 _SCORES = ("threshold", "min_score", "empty_score")  # the only settings that may be negative
 
@@ -52,39 +53,43 @@ class Tuner:
         self._labels = {tube.label for _, truth in videos for tube in truth.tubes}
         self._quality = cache(self._measure)
 
-    def shared(self, classes: Sequence[ActionClass]) -> list[ActionClass]:
-        """The same settings for every class."""
-        seen = [(index, action) for index, action in enumerate(classes) if action.label in self._labels]
-
-        def mean_quality(settings: Decoder) -> float:
-            return sum(
-                self._quality(index, replace(action, decoder=settings)) for index, action in seen
-            ) / max(len(seen), 1)
-
+    def tune(self, classes: Sequence[ActionClass]) -> list[ActionClass]:
+        """Contrast suits only some classes and changes what the rest should be, so it is settled first."""
         start = Decoder(**{name: values[0] for name, values in self._options.items()})
-        best = self._ascend(start, list(self._options), mean_quality, MIN_SHARED_GAIN)
-        return [replace(action, decoder=best) for action in classes]
+        tuned = self.adapt(
+            [replace(action, decoder=start) for action in classes], ["contrast"], MIN_SHARED_GAIN
+        )
+        for name in 2 * [name for name in self._options if name != "contrast"]:
+            tuned = self._improved(tuned, name, range(len(tuned)), MIN_SHARED_GAIN)
+        return self.adapt(tuned)
 
-    def each(self, classes: Sequence[ActionClass]) -> list[ActionClass]:
-        """Each class's own departures, in the settings that depend most on the kind of action."""
+    def adapt(
+        self, classes: Sequence[ActionClass], names: Sequence[str] = PER_CLASS, gain: float = MIN_CLASS_GAIN
+    ) -> list[ActionClass]:
+        """Each class's own departures from the settings that it has."""
+        tuned = list(classes)
+        for name, index in product(names, range(len(tuned))):
+            tuned = self._improved(tuned, name, [index], gain)
+        return tuned
 
-        def tuned(index: int, action: ActionClass) -> ActionClass:
-            def own_quality(settings: Decoder) -> float:
-                return self._quality(index, replace(action, decoder=settings))
+    def _improved(
+        self, classes: list[ActionClass], name: str, chosen: Sequence[int], gain: float
+    ) -> list[ActionClass]:
+        """`classes`, with the best value of one setting given to those `chosen` if it gains enough."""
+        measured = [index for index in chosen if classes[index].label in self._labels]
 
-            names = [name for name in PER_CLASS if name in self._options and action.label in self._labels]
-            return replace(action, decoder=self._ascend(action.decoder, names, own_quality, MIN_CLASS_GAIN))
+        def given(value: Any) -> list[ActionClass]:
+            changed = {index: replace(classes[index].decoder, **{name: value}) for index in chosen}
+            return [
+                replace(action, decoder=changed.get(index, action.decoder))
+                for index, action in enumerate(classes)
+            ]
 
-        return [tuned(index, action) for index, action in enumerate(classes)]
+        def total(trial: list[ActionClass]) -> float:
+            return sum(self._quality(index, trial[index]) for index in measured)
 
-    def _ascend(
-        self, best: Decoder, names: Sequence[str], measure: Callable[[Decoder], float], gain: float
-    ) -> Decoder:
-        for name in [*names, *names]:
-            rival = max((replace(best, **{name: value}) for value in self._options[name]), key=measure)
-            if measure(rival) > measure(best) + gain:
-                best = rival
-        return best
+        best = max(map(given, self._options.get(name, ())), key=total, default=classes)
+        return best if total(best) > total(classes) + gain * len(measured) else classes
 
     def _measure(self, index: int, action: ActionClass) -> float:
         found = [

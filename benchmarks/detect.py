@@ -1,0 +1,95 @@
+"""`motionrec detect`, start-up included: against YOWOv2-Nano, at 1080p, and on a long video.
+
+    python benchmarks/detect.py --run RUN --data UCF24 [--yowo CHECKOUT] [clips] [hd] [length]
+
+RUN is a finished `tubes` run and UCF24 a data set with a test split. CHECKOUT holds the YOWOv2 source, whose
+network is timed alone, with random weights, on 16 frames of 224x224 for each video frame.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from commands import measure
+
+YOWO = """
+import sys, time, torch
+sys.path.insert(0, sys.argv[1])
+from config.yowo_v2_config import yowo_v2_config
+from models.yowo.yowo import YOWO
+network, clip = YOWO(yowo_v2_config["yowo_v2_nano"], "cpu", 24).eval(), torch.rand(1, 3, 16, 224, 224)
+times = []
+with torch.inference_mode():
+    for _ in range(40):
+        start = time.perf_counter()
+        network(clip)
+        times.append(time.perf_counter() - start)
+open("yowo", "w").write(str(1 / sorted(times)[len(times) // 2]))
+"""
+# Run in a child, like the commands, so that this process stays small.
+INPUTS = """
+import itertools, sys
+from pathlib import Path
+from motionrec.io.datasets import read_dataset
+from motionrec.io.video import open_video, write_video
+clips = read_dataset(Path(sys.argv[1])).test
+Path("clips").write_text("\\n".join(str(clip.path) for clip in clips))
+Path("frames").write_text(str(sum(clip.truth.frames for clip in clips)))
+for name, width, height, frames in (argument.split(",") for argument in sys.argv[2:]):
+    size = int(width), int(height)
+    images = (image for clip in itertools.cycle(clips[::3]) for image in open_video(clip.path).frames(size))
+    with write_video(Path(name), size, 30) as writer:
+        for image in itertools.islice(images, int(frames)):
+            writer.write(image)
+"""
+HD_FRAMES, SHORT_FRAMES = 1800, 6 * 60 * 30
+
+
+def detect(run, folder, videos, *options):
+    return measure(["-m", "motionrec", "detect", *videos, "--run", run, "--out", "out", *options], folder)
+
+
+def clips(arguments, folder):
+    measure(["-c", INPUTS, arguments.data], folder)
+    videos, frames = Path(folder, "clips").read_text().splitlines(), int(Path(folder, "frames").read_text())
+    rate = frames / detect(arguments.run, folder, videos, "--no-report").wall
+    print(f"{len(videos)} clips, {frames} frames: {rate:.0f} frames/s")
+    if arguments.yowo:
+        measure(["-c", YOWO, arguments.yowo], folder)
+        peer = float(Path(folder, "yowo").read_text())
+        print(f"YOWOv2-Nano: {peer:.1f} frames/s; detect is {rate / peer:.1f} times as fast")
+
+
+def hd(arguments, folder):
+    measure(["-c", INPUTS, arguments.data, f"hd.mp4,1920,1080,{HD_FRAMES}"], folder)
+    for options in (["--no-report"], ["--no-report", "--online"], ["--report"]):
+        cost = detect(arguments.run, folder, ["hd.mp4"], *options)
+        print(f"1080p {' '.join(options)}: {HD_FRAMES / 30 / cost.wall:.1f} times real time")
+
+
+def length(arguments, folder):
+    costs = []
+    for frames in (SHORT_FRAMES, 10 * SHORT_FRAMES):
+        measure(["-c", INPUTS, arguments.data, f"long.mp4,320,240,{frames}"], folder)
+        costs.append(cost := detect(arguments.run, folder, ["long.mp4"], "--no-report"))
+        print(f"{frames // 1800} minutes: {cost.cpu:.0f} CPU s, {cost.megabytes:.0f} MB", flush=True)
+    short, long = costs
+    print(f"ratios: time {long.cpu / short.cpu:.1f}, memory {long.megabytes / short.megabytes:.2f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (clips, hd, length)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for option in ("--run", "--data", "--yowo"):
+        parser.add_argument(option, type=lambda path: str(Path(path).absolute()))
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    arguments = parser.parse_args()
+    if not (arguments.run and arguments.data):
+        print("Skipped: this benchmark needs --run and --data.")
+        sys.exit()
+    for name in arguments.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](arguments, scratch)
