@@ -33,6 +33,7 @@ bench: install
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 demo: install
+	rm -rf outputs/demo/tubes
 	$(BIN)/python train.py experiment=liris_hms hydra.run.dir=outputs/demo/tubes
 	$(MAKE) demo-horse
 

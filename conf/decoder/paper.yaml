@@ -8,7 +8,7 @@ min_frames: 20 # delta
 area_ratio: 2.2 # tau: drops tubes this many times smaller than their class's mean
 max_paths: 3 # for each class; null goes on until no region scores over the threshold
 threshold: null # the score of a background label in the second pass
-contrast: 0.0 # raises it this share of the way to the path's mean score over three usual durations
+contrast: 0.0 # for brief classes, raises it this share of the way to the path's local mean score
 empty_score: null # what a step with no region scores; null ends the search for paths there
 duplicate_overlap: null # IoU above which a tube takes other regions out of later paths
 max_gap: null # cut paths where they leap between actors, and rejoin pieces this many steps apart

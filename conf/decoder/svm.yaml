@@ -8,7 +8,7 @@ min_frames: 1
 area_ratio: null
 max_paths: null
 threshold: [-0.4, -0.8, -0.6, -0.2, 0.0]
-contrast: [0.0, 0.6, 0.9] # below 1, so that a long, steady action stays whole
+contrast: [0.0, 0.6, 0.95] # below 1, so that a long, steady action stays whole
 empty_score: -1.0
 duplicate_overlap: 0.2
 max_gap: 2

@@ -91,7 +91,8 @@ def _passer_by(frames: int, rng: np.random.Generator) -> Person:
 
 
 def _actions(labels: tuple[str, ...], frames: int, rng: np.random.Generator) -> list[Action]:
-    actions, start = [], int(rng.integers(4, frames // 2))
+    actions: list[Action] = []
+    start = int(rng.integers(4, frames // 2))
     while (end := start + int(rng.integers(16, 56))) < frames or (not actions and (end := frames - 4)):
         period, phase = rng.uniform(26, 38), rng.uniform(0, 2 * np.pi)
         actions.append(Action(str(rng.choice(labels)), start, end, period, phase))

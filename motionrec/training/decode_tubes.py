@@ -29,9 +29,15 @@ class DecodeTubes(pl.Callback):
         self.online = {split: TubeMetrics(f"{split}/online_") for split in self.metrics}
 
     def on_predict_batch_end(
-        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, *_: Any, **__: Any
+        self,
+        trainer: pl.Trainer,
+        pl_module: pl.LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
-        if outputs is not None:
+        if batch is not None:
             self._scored.append(outputs)
 
     def on_predict_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:

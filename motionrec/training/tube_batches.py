@@ -106,9 +106,9 @@ def _region_targets(examples: Sequence[Example], sampling: Sampling, rng: np.ran
         actors = example.in_view(example.store.truth.around(example.index, sampling.idle_steps))
         size = example.view.image.shape[1::-1]
         # The whole view keeps a still, empty frame from giving no example at all.
-        proposals = np.vstack([example.in_view(example.step.searched), np.float32([0, 0, *size])])
+        proposals = np.vstack([example.in_view(example.step.searched), np.array([0, 0, *size], np.float32)])
         matches.append(match(candidates(proposals, actors, sampling.jitter, rng), example.truth))
-        people.append(person_map(actors, *size, MAP_STRIDE))
+        people.append(person_map(actors, size, MAP_STRIDE))
         # Boxes on and near people are few among the proposals, and are the negatives that teach most.
         emphasis.append(
             np.repeat(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import cv2
 import pytorch_lightning as pl
@@ -104,7 +104,8 @@ class TubeData(pl.LightningDataModule):
 
     def predict_dataloader(self) -> DataLoader:
         # Lightning refuses a process that has nothing to do.
-        return DataLoader(self.scored or [None], batch_size=None, collate_fn=_unchanged)  # type: ignore[arg-type]
+        items: Any = self.scored or [None]
+        return DataLoader(items, batch_size=None, collate_fn=_unchanged)
 
 
 def _unchanged(item: Item) -> Item:

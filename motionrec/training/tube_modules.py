@@ -109,9 +109,9 @@ class ClipScoring(pl.LightningModule):
         super().__init__()
         self.detector, self._path = detector, path
 
-    def predict_step(self, item: ClipStore | Path | None) -> Detections | None:
+    def predict_step(self, item: ClipStore | Path | None) -> Detections | tuple[()]:
         if not isinstance(item, ClipStore):
-            return read_detections(item) if item else None
+            return read_detections(item) if item else ()
         detections = as_detections(
             list(detect_steps(self.detector, item.steps())), item.clip.truth, item.stride
         )

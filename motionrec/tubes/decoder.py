@@ -19,6 +19,7 @@ Piece = Int[np.ndarray, "length 2"]
 
 _REFERENCE_SECONDS = 2.0
 _CONTRAST_DURATIONS = 3
+_BRIEF_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,15 @@ class Decoder:
 
 @dataclass(frozen=True)
 class ActionClass:
-    """A class with its training tubes' usual duration and mean share of the picture, and its settings."""
+    """A class with its training tubes' usual duration and mean share of the picture, and its settings.
+
+    It is `brief` if its tubes usually leave most of their videos empty.
+    """
 
     label: str
     seconds: float = _REFERENCE_SECONDS
     area: float = 0.0
+    brief: bool = True
     decoder: Decoder = field(default_factory=Decoder)
 
     @classmethod
@@ -59,7 +64,8 @@ class ActionClass:
             return cls(label)
         seconds = np.median([len(tube.boxes) / (video.fps or 1) for tube, video in own])
         area = np.mean([_picture_share(tube, video) for tube, video in own])
-        return cls(label, float(seconds), float(area))
+        filled = np.median([len(tube.boxes) / (video.frames or 1) for tube, video in own])
+        return cls(label, float(seconds), float(area), bool(filled < _BRIEF_SHARE))
 
     @property
     def switch_cost(self) -> float:
@@ -113,11 +119,10 @@ def with_tubes(video: VideoTubes, by_class: Sequence[Sequence[Tube]]) -> VideoTu
     )
 
 
-def background(local_mean: Float[np.ndarray, " steps"], settings: Decoder) -> np.ndarray | None:
+def background(local_mean: Float[np.ndarray, " steps"], action: ActionClass) -> np.ndarray | None:
     """The background label's score. Contrast finds brief actions of someone who looks the part throughout."""
-    if settings.threshold is None:
-        return None
-    return settings.threshold + settings.contrast * np.maximum(local_mean - settings.threshold, 0)
+    threshold, contrast = action.decoder.threshold, action.decoder.contrast * action.brief
+    return None if threshold is None else threshold + contrast * np.maximum(local_mean - threshold, 0)
 
 
 def label_scores(
@@ -146,7 +151,7 @@ def _pieces(detections: Detections, index: int, action: ActionClass, reach: int)
         if settings.empty_score is None and not present.all():
             return
         along = np.where(present[:, None], detections.scores[path], settings.empty_score or 0.0)
-        level = background(_local_mean(along[:, index], reach), settings)
+        level = background(_local_mean(along[:, index], reach), action)
         acting = best_labels(label_scores(along, index, settings, level), action.switch_cost) == 0
         steps = np.flatnonzero(acting & present)
         free[path[present]], paths = False, paths + 1

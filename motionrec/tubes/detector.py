@@ -94,7 +94,9 @@ class Detector(nn.Module):
             np.argsort(-np.where(wins, scores, -np.inf)[rows].max(axis=1), kind="stable")[: self.pruning.most]
         ]
         return StepRegions(
-            boxes[rows] / np.float32([width, height] * 2), scores[rows], shapes_of(step, boxes[rows])
+            boxes[rows] / np.array([width, height] * 2, np.float32),
+            scores[rows],
+            shapes_of(step, boxes[rows]),
         )
 
 
@@ -151,7 +153,8 @@ def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegi
 def as_detections(steps: Sequence[StepRegions], video: VideoTubes, stride: int) -> Detections:
     assert video.frames
     return Detections(
-        np.concatenate([step.boxes for step in steps]) * np.float32([video.width, video.height] * 2),
+        np.concatenate([step.boxes for step in steps])
+        * np.array([video.width, video.height] * 2, np.float32),
         np.concatenate([step.scores for step in steps]),
         np.cumsum([0, *(len(step.boxes) for step in steps)]),
         video.frames,

@@ -86,7 +86,7 @@ def build_detector(design: Mapping[str, Any], classes: int, pretrained: Pretrain
         raise InputError(
             f"network.kind is {network['kind']!r}", remedy="Choose network=pooled, alexnet or dense."
         )
-    return detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return detector.to(memory_format=torch.channels_last)
 
 
 def _proposals(design: Mapping[str, Any]) -> Proposals:

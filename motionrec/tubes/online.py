@@ -163,7 +163,7 @@ class ClassLinker:
     def _extend(self, path: _Path, region: _Region | None, scores: np.ndarray) -> None:
         settings, cost = self._action.decoder, self._action.switch_cost
         path.recent.append(float(scores[self._index]))
-        level = background(np.array([sum(path.recent) / len(path.recent)]), settings)
+        level = background(np.array([sum(path.recent) / len(path.recent)]), self._action)
         [labels] = label_scores(scores[None], self._index, settings, level)
         if path.column is None:  # a path that begins after the first step has been background until now
             path.column = np.r_[np.full(len(labels) - 1, -cost if self._step else 0.0), 0]

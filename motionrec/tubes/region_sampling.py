@@ -1,5 +1,6 @@
 """Which regions of a training frame are examples of what (sections 3.3 and 3.4 of the paper)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,12 +57,12 @@ def draw(
     return possible[np.argsort(rng.exponential(size=len(possible)) / weights[possible])[:count]]
 
 
-def person_map(actors: Boxes, width: int, height: int, stride: int) -> Float[np.ndarray, "rows columns"]:
+def person_map(actors: Boxes, size: Sequence[int], stride: int) -> Float[np.ndarray, "rows columns"]:
     """What the person prior learns: a rounded box on each actor, so that neighbours stay apart."""
     middle, half = (actors[:, :2] + actors[:, 2:]) / 2, np.maximum(actors[:, 2:] - actors[:, :2], 1) / 2
     x, y = (
         ((np.arange(side // stride) + 0.5) * stride - middle[:, axis, None]) / half[:, axis, None]
-        for axis, side in enumerate((width, height))
+        for axis, side in enumerate(size)
     )
     distance = np.abs(x[:, None]) ** 3 + np.abs(y[..., None]) ** 3
     return (2 - 1.5 * distance).clip(0, 1).max(axis=0, initial=0).astype(np.float32)

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from motionrec.core.boxes import area
+from motionrec.core.tubes import VideoTubes
 from motionrec.tubes.flow import (
     Flow,
     FlowEstimator,
@@ -17,6 +19,8 @@ from motionrec.tubes.flow import (
     motion_image,
     pixel_grid,
 )
+
+_ACTOR_SIDE, _MAX_SIDE = 48, 720
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,14 @@ class Analysis:
         """About `side` squared pixels in the video's shape, in multiples of the trunks' stride of 32."""
         scale = self.side / (width * height) ** 0.5
         return max(2, round(width * scale / 32)) * 32, max(2, round(height * scale / 32)) * 32
+
+
+def fitting_side(videos: Sequence[VideoTubes]) -> int:
+    """The `side` at which the usual actor is large enough for the trunks, without enlarging any video."""
+    sizes = [((video.width or 1) * (video.height or 1), tube) for video in videos for tube in video.tubes]
+    share = np.median([area(tube.boxes).mean() / pixels for pixels, tube in sizes])
+    wanted = min(_ACTOR_SIDE / max(share, 1e-9) ** 0.5, _MAX_SIDE, max(pixels for pixels, _ in sizes) ** 0.5)
+    return max(Analysis.side, round(wanted))
 
 
 @dataclass(eq=False)

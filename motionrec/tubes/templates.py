@@ -49,7 +49,9 @@ def fit_template(
     if min(wanted.sum(), (~wanted).sum()) < _MIN_EXAMPLES:
         return nothing
     if mirror:
-        features = np.concatenate([features, features[..., ::-1] * np.float32([-1, 1, 1])[:, None, None]])
+        features = np.concatenate(
+            [features, features[..., ::-1] * np.array([-1, 1, 1], np.float32)[:, None, None]]
+        )
         wanted, sources = np.tile(wanted, 2), np.tile(sources, 2)
     flat, folds = features.reshape(len(features), -1), np.unique(sources, return_inverse=True)[1] % _FOLDS
     model, held_out = (

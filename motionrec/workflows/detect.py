@@ -125,7 +125,7 @@ def _expanded(sources: Iterable[Source]) -> Iterator[Source]:
             for file in files
             if file.suffix.lower() in VIDEO_SUFFIXES and not file.stem.endswith(".overlay")
         ]
-        yield from sorted(inside, key=natural_order) or [source]
+        yield from sorted(inside, key=natural_order) if inside else [source]
 
 
 def _open(source: Source, fps: float | None, online: bool, masks: str) -> Video:
@@ -176,7 +176,7 @@ def _follow(model: TubeModel, video: Video, name: str, delay: float, listener: L
             listener.happened(name, event, Clock(video.fps, video.times).at(event.frame))
 
     listener.began(name, stated)
-    pixels = np.float32([video.width, video.height] * 2)
+    pixels = np.array([video.width, video.height] * 2, np.float32)
     with suppress(*([KeyboardInterrupt] if isinstance(video, LiveVideo) else [])):
         for batch in batches(
             _steps(model, video, stride, lambda frames: listener.advanced(name, frames)), context, 1

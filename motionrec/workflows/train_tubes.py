@@ -15,6 +15,7 @@ from motionrec.io.datasets import read_dataset
 from motionrec.io.detections import read_detections, write_detections
 from motionrec.io.splits import read_split, split_dataset
 from motionrec.io.tubes_json import SUFFIX, write_tubes
+from motionrec.report.page import write_page
 from motionrec.report.tubes import write_run_report
 from motionrec.samples.rooms import SampleSize, generate_rooms
 from motionrec.training.decode_tubes import DecodeTubes
@@ -25,6 +26,7 @@ from motionrec.training.tube_modules import ClipScoring
 from motionrec.tubes.decoder import ActionClass
 from motionrec.tubes.model import TubeModel, build_detector
 from motionrec.tubes.region_detector import RegionDetector
+from motionrec.tubes.steps import fitting_side
 from motionrec.tubes.tuning import candidates
 from motionrec.workflows.tube_logging import log_tubes
 
@@ -38,7 +40,7 @@ def train_tubes(run: Run) -> dict[str, Any]:
     candidates(config["decoder"])  # a wrong setting should fail now, not after training
     reused = None if config["reuse"] is None else Path(str(config["reuse"])).expanduser()
     dataset = _dataset(run, reused)
-    model = TubeModel.load(reused) if reused else _new_model(run, config, dataset)
+    model = _reused_model(reused, config) if reused else _new_model(run, config, dataset)
     data = TubeData(run, dataset, model.analysis)
     if not reused:
         fit_detector(run, config, model.detector, data)
@@ -65,10 +67,9 @@ def _dataset(run: Run, reused: Path | None) -> Dataset:
     given = reused / SPLIT_FILE if reused else settings.split and Path(settings.split).expanduser()
     if given:
         dataset = read_split(given, dataset)
-    shares = (0, 0) if given else (settings.val_share, settings.test_share)
-    dataset = split_dataset(
-        dataset, *shares, settings.split_seed, run.folder / SPLIT_FILE if run.is_main else None
-    )
+    val, test = (0, 0) if given else (settings.val_share, settings.test_share)
+    stored = run.folder / SPLIT_FILE if run.is_main else None
+    dataset = split_dataset(dataset, val, test, settings.split_seed, stored)
     if not any(clip.truth.tubes for clip in dataset.train):
         raise InputError(
             "no training video has a labelled action", file=root, remedy="Run motionrec inspect on it."
@@ -80,11 +81,20 @@ def _dataset(run: Run, reused: Path | None) -> Dataset:
 
 def _new_model(run: Run, config: dict[str, Any], dataset: Dataset) -> TubeModel:
     design = {section: config.get(section) for section in ("analysis", "network", "proposals")}
+    truth = [clip.truth for clip in dataset.train]
+    if config["analysis"]["side"] == "auto":
+        design["analysis"] = config["analysis"] | {"side": fitting_side(truth)}
     detector = build_detector(design, len(dataset.classes), config["network"]["pretrained"])
-    classes = [
-        ActionClass.measure(label, [clip.truth for clip in dataset.train]) for label in dataset.classes
-    ]
+    classes = [ActionClass.measure(label, truth) for label in dataset.classes]
     return TubeModel(design, detector, classes, classes, run.generated)
+
+
+def _reused_model(folder: Path, config: dict[str, Any]) -> TubeModel:
+    model = TubeModel.load(folder)
+    kind = model.design["network"]["kind"]
+    if kind != config["network"]["kind"]:  # the decoder's settings would be on another scale
+        raise InputError(f"holds a {kind} network", file=folder, remedy="Name the experiment that made it.")
+    return model
 
 
 def _scores_file(folder: Path, clip: Clip) -> Path:
@@ -131,7 +141,9 @@ def _report(run: Run, dataset: Dataset, model: TubeModel, decoding: DecodeTubes)
     for online in decoding.online.values():
         metrics |= {name: value for name, value in online.compute().items() if name.endswith(_ONLINE_METRICS)}
     if not decoding.metrics:
-        run.console.print("Too few videos to hold any out, so nothing was measured.")
+        title = "The model is trained, but there were too few videos to hold any out and measure it"
+        run.console.print(f"{title}.")
+        write_page(run.folder / "report.html", "base.html", title=title, generated=run.generated)
         return metrics
     split, measured = list(decoding.metrics.items())[-1]
     (found, _), evaluation = measured.videos(), measured.evaluation()

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -97,3 +98,13 @@ def test_a_model_trained_with_cuda_detects_on_either_device(tmp_path, rooms, exp
             rooms / "test/vid0006", run=tmp_path / "run", out=tmp_path / device, device=device
         )
         assert result.videos["vid0006"].frames == 40
+
+
+def test_one_labelled_video_is_enough_to_train(rooms, tmp_path):
+    shutil.copytree(rooms / "test/vid0006", tmp_path / "data/vid0006")
+    shutil.copy(rooms / "test/vid0006.tubes.json", tmp_path / "data")
+    motionrec.train(
+        "experiment=tubes", "+preset=tiny", f"data.root={tmp_path / 'data'}", out=tmp_path / "run"
+    )
+    assert "too few videos" in (tmp_path / "run/report.html").read_text()
+    assert TubeModel.load(tmp_path / "run").labels

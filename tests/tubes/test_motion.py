@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from motionrec.core import rle
 from motionrec.core.boxes import pairwise_iou
+from motionrec.core.tubes import Tube, VideoTubes
 from motionrec.tubes.augment import Augmentation, random_view
 from motionrec.tubes.masks import TubeMasks, shapes_of
 from motionrec.tubes.motion_segments import Segmentation, subsets
 from motionrec.tubes.selective_search import Search, actionness
-from motionrec.tubes.steps import Analysis, Step, analyse, context_steps, with_context
+from motionrec.tubes.steps import Analysis, Step, analyse, context_steps, fitting_side, with_context
 
 ACTOR = np.array([[100.0, 60, 140, 140]])
 SEGMENTATION = Segmentation(
@@ -113,3 +114,9 @@ def test_streamed_context_equals_trainings(count, context):
     steps = [Step(None, np.array(index), None) for index in range(count)]
     stacks = [(step, stack.tolist()) for step, stack in with_context(steps, context)]
     assert stacks == [(step, context_steps(index, count, context)) for index, step in enumerate(steps)]
+
+
+@pytest.mark.parametrize(("actor", "side"), [(800, 222), (144, 480), (20, 720)])
+def test_small_actors_are_analysed_at_a_larger_size(actor, side):
+    video = VideoTubes("video", [Tube("a", 0, np.array([[0.0, 0, actor, actor]]))], 1, 1920, 1080)
+    assert fitting_side([video]) == side
