@@ -47,7 +47,7 @@ class DecodeTubes(pl.Callback):
         replay = partial(replay_class, context=model.detector.context)
         with self._run.console.status("Linking and trimming tubes"):
             model.classes = Tuner(self._choices, tuning, decode_class).tune(model.classes)
-            model.online_classes = Tuner(self._choices, tuning, replay).adapt(model.classes)
+            model.online_classes = Tuner(self._choices, tuning, replay).tune_online(model.classes)
             for split, own in (("val", tuning), ("test", videos[len(val) :])):
                 for detections, truth in self._run.shard(own):
                     self.metrics[split].update(decode(detections, truth, model.classes), truth)

@@ -18,6 +18,7 @@ Piece = Int[np.ndarray, "length 2"]
 """A stretch of a path: rising steps, each with the row of its region."""
 
 _REFERENCE_SECONDS = 2.0
+_LONG_SECONDS = 6.0  # a switch cost that grew beyond this would swallow a long class's short instances
 _CONTRAST_DURATIONS = 3
 _BRIEF_SHARE = 0.4
 
@@ -70,7 +71,8 @@ class ActionClass:
     @property
     def switch_cost(self) -> float:
         """Long actions outlast longer lapses of evidence than short ones."""
-        return self.decoder.switch_cost * (self.seconds / _REFERENCE_SECONDS) ** self.decoder.duration_power
+        length = min(self.seconds, _LONG_SECONDS) / _REFERENCE_SECONDS
+        return self.decoder.switch_cost * length**self.decoder.duration_power
 
     def contrast_steps(self, video: VideoTubes, stride: int) -> int:
         """How far from a step a path's local mean score reaches."""

@@ -97,6 +97,8 @@ class ClassLinker:
         self._action = replace(action, decoder=replace(settings, threshold=self._threshold))
         self._video, self._index = replace(video, frames=None), index
         self._stride, self._lag, self._numbers = stride, lag, numbers
+        # A switch must be able to pay for itself within the delay, or every tube would end late.
+        self._cost = min(action.switch_cost, (lag + 0.5) * abs(self._threshold - self._empty_score))
         self._reach = action.contrast_steps(video, stride)
         self._paths: list[_Path] = []
         self._step = -1
@@ -161,7 +163,7 @@ class ClassLinker:
         return rows
 
     def _extend(self, path: _Path, region: _Region | None, scores: np.ndarray) -> None:
-        settings, cost = self._action.decoder, self._action.switch_cost
+        settings, cost = self._action.decoder, self._cost
         path.recent.append(float(scores[self._index]))
         level = background(np.array([sum(path.recent) / len(path.recent)]), self._action)
         [labels] = label_scores(scores[None], self._index, settings, level)
@@ -175,7 +177,7 @@ class ClassLinker:
         if due <= 0:
             return events
         table = np.array([column for *_, column in path.waiting])
-        for label in trace_back(table, self._action.switch_cost)[:due]:
+        for label in trace_back(table, self._cost)[:due]:
             step, region, _ = path.waiting.popleft()
             if label != 0:
                 events += self._close(path, step)

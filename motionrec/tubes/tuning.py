@@ -63,6 +63,14 @@ class Tuner:
             tuned = self._improved(tuned, name, range(len(tuned)), MIN_SHARED_GAIN)
         return self.adapt(tuned)
 
+    def tune_online(self, classes: Sequence[ActionClass]) -> list[ActionClass]:
+        """From the offline settings without rivals, which would end a tube at each moment's confusion."""
+        if False in self._options.get("rival_classes", ()):
+            classes = [
+                replace(action, decoder=replace(action.decoder, rival_classes=False)) for action in classes
+            ]
+        return self.adapt(classes, ["rival_classes", *PER_CLASS])
+
     def adapt(
         self, classes: Sequence[ActionClass], names: Sequence[str] = PER_CLASS, gain: float = MIN_CLASS_GAIN
     ) -> list[ActionClass]:
