@@ -73,6 +73,7 @@ def pytorch3d_pass(fitter, shape):
 
 def main():
     torch.set_num_threads(1)
+    torch.optim.Adam([torch.zeros(1)]).step()  # Its first use imports for seconds.
     studio = read_studio()
     fitter, shape, costs = our_speed("Markers", replace(studio, views=[]))
     ratios = compare_solvers(fitter, shape, [20, 70], solver="adam") / costs
