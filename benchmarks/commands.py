@@ -20,7 +20,7 @@ JSON = "import glob, json, numpy; [json.load(open(file)) for file in glob.glob('
 TABLE = "import numpy; numpy.loadtxt('markers.csv', delimiter=',', skiprows=1)"
 TORCH, LIGHTNING = "import torch", "import pytorch_lightning"
 VIEWS = " ".join(f"--keypoints {name}.csv --masks {name}_masks.mp4" for name in ("side", "front"))
-ROOMS = "data.sample.train={50} data.sample.test={16}"
+ROOMS = "data.sample.train={100} data.sample.test={24}"
 
 
 @dataclass
