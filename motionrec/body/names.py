@@ -87,6 +87,12 @@ def match_names(names: Sequence[str], near: str = "left") -> list[str | None]:
     keys = [_key(name) for name in names]
     special = next((meanings for signature, meanings in _SETS if signature <= set(keys)), {})
     found = [special.get(key) or _aliases().get(key) for key in keys]
+    # `Neck` is the withers only where no point is called that.
+    exact = {name for name in _MIDLINE if _key(name) in keys and found[keys.index(_key(name))] == name}
+    found = [
+        None if name and name in exact and key != _key(name) else name
+        for name, key in zip(found, keys, strict=True)
+    ]
     return [name and re.sub("^(near|far)", lambda side: sides[side[0]], name) for name in found]
 
 

@@ -1,5 +1,6 @@
 """`motionrec detect`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,7 @@ def detect(
     online: Annotated[bool, Option("--online", help="Print each action as it starts and ends.")] = False,
     delay: Annotated[float, Option(help="The most seconds that an online decision may wait.")] = 1.0,
     report: Annotated[bool, Option(help="Also write overlay videos and report.html.")] = True,
-    masks: Annotated[
-        str, Option(help="motion, or sam2 for finer masks at about a second a frame.")
-    ] = "motion",
+    masks: Annotated[str, Option(help="motion, or sam2 for finer, much slower masks.")] = "motion",
     fps: Annotated[float | None, Option(help="The rate of frame folders and cameras.")] = None,
     device: Annotated[str | None, Option(help="cpu or cuda; the GPU if there is one.")] = None,
 ) -> None:
@@ -26,6 +25,8 @@ def detect(
     from motionrec.cli.detect_progress import ConsoleListener
     from motionrec.workflows import detect as workflow
 
+    if online:  # a service that is stopped keeps its results, as with Ctrl-C
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ConsoleListener() as listener:
         result = workflow.detect(
             videos,

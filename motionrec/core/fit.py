@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntFlag
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 
 class Flag(IntFlag):
@@ -26,7 +26,8 @@ class Fit:
     Positions are in metres with z up. `scale` says where the metre came from: `measured` (markers or
     several calibrated cameras), `height` (the withers height that the user gave) or `assumed`.
     `landmarks` are the model's own named points, whatever was observed. `vertex_offsets` and
-    `joint_offsets` are this animal's departure, at rest, from the shape that `betas` give.
+    `joint_offsets` are this animal's departure, at rest, from the shape that `betas` give. `seen` marks
+    where a marker or keypoint stood behind a landmark, and `notes` say what the fit had to assume.
     """
 
     betas: Float[np.ndarray, " shapes"]
@@ -47,6 +48,8 @@ class Fit:
     scale: str
     vertex_offsets: Float[np.ndarray, "vertices 3"]
     joint_offsets: Float[np.ndarray, "joints 3"]
+    seen: Bool[np.ndarray, "frames landmarks"]
+    notes: list[str]
 
     @property
     def frames(self) -> int:

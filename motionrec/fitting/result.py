@@ -99,6 +99,8 @@ def summarise(energy: Energy, state: State, notes: Sequence[str]) -> Result:
         scale="measured" if not scene.lone_camera else "height" if settings.height else "assumed",
         vertex_offsets=vertex_offsets,
         joint_offsets=joint_offsets,
+        seen=_seen(scene, list(individual.model.landmark_names)),
+        notes=list(notes),
     )
     views = [
         ViewResult(sight.camera, *(arrays[name][:, index] for name in ("pixel_errors", "extent", "iou")))
@@ -134,6 +136,16 @@ def _crossed(fit: Fit, end: str) -> bool:
     left, right = (fit.landmarks[:, fit.landmark_names.index(name)] for name in names)
     leftwards = Rotation.from_rotvec(fit.poses[:, :3]).apply([0, 1, 0])
     return bool((((left - right) * leftwards).sum(1) < -0.03).mean() > 0.75)
+
+
+def _seen(scene: Scene, landmarks: list[str]) -> np.ndarray:
+    seen = np.zeros((scene.frames, len(landmarks)), bool)
+    for tracks in scene.tracks:
+        for site, weights in zip(tracks.sites, tracks.weights.T, strict=True):
+            place = scene.sites[site].place
+            if isinstance(place, str):
+                seen[:, landmarks.index(place)] |= weights > 0
+    return seen
 
 
 def _keypoint_names(scene: Scene) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
 from motionrec.core.points import Keypoints, Points
 from motionrec.gait import evidence
@@ -19,6 +20,7 @@ MEASURES = ("min_diff", "max_diff", "range")
 _USUAL_RANGES = {part: y.usual_range for part, y in evidence.YARDSTICKS.items()} | {
     "withers": evidence.USUAL_WITHERS_RANGE
 }
+_FETLOCK_SHARE = 0.92  # of the height, from the withers down to a fetlock
 _TRACKED_SHARE = 0.97  # of the withers height: hoof points lie above the ground, and moving horses crouch
 
 
@@ -111,7 +113,8 @@ def _metres_per_unit(track: Track, strides: list[Stride], height: float) -> np.n
         during = heights[int(stride.start) : int(stride.end) + 1]
         # A moving horse reaches its standing height only near the top of each step.
         spans.append(np.quantile(during[:, 0], 0.9) - np.quantile(during[:, 1:], 0.2, axis=0).mean())
-    return _TRACKED_SHARE * height / np.array(spans).clip(1e-9)
+    on_fetlocks = "fetlock" in str(match_names(track.names)[hooves[0]])
+    return (_FETLOCK_SHARE if on_fetlocks else _TRACKED_SHARE) * height / np.array(spans).clip(1e-9)
 
 
 def _pattern(analysis: Analysis) -> evidence.Pattern:

@@ -22,7 +22,10 @@ from motionrec.io.weights import load_weights, save_weights
 
 WEIGHTS = "classifier.pt"
 
-_SIDE = re.compile(r"left|right|^[lr](?=[\W_]*([fh]|fore|front|hind)?$)|(?<=^[fh])[lr]$", re.IGNORECASE)
+_SIDE = re.compile(
+    r"left|right|^[lr](?=[\W_]*$|[\W_]*([fh]|fore|front|hind)(?![a-z]))|(?<=^[fh])[lr](?![a-z])",
+    re.IGNORECASE,
+)
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 

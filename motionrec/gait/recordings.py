@@ -9,7 +9,7 @@ from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
 from motionrec.core.fit import Fit, Flag
 from motionrec.core.points import Markers, Points
-from motionrec.gait.track import Track, outranking, track_of
+from motionrec.gait.track import PART_LANDMARKS, Track, outranking, track_of
 from motionrec.io.fits import is_fit, read_fit
 from motionrec.io.points import read_points
 
@@ -75,4 +75,9 @@ def fitted_points(fit: Fit) -> Markers:
     extra = [index for index, name in enumerate(fit.landmark_names) if name not in covered]
     positions = np.concatenate([fit.markers, fit.landmarks[:, extra]], 1).astype(float)
     positions[(fit.flags & Flag.NO_POINTS) > 0] = np.nan
-    return Markers(positions, (*fit.marker_names, *(fit.landmark_names[index] for index in extra)), fit.fps)
+    own = [fit.landmark_names[index] for index in extra]
+    for column, name in enumerate([*marked, *own]):
+        # Where nothing was observed, the model's guess must not pass for a measurement.
+        if name in PART_LANDMARKS and name in fit.landmark_names:
+            positions[~fit.seen[:, fit.landmark_names.index(name)], column] = np.nan
+    return Markers(positions, (*fit.marker_names, *own), fit.fps, notes=tuple(fit.notes))

@@ -19,8 +19,12 @@ _PARTS = {
     "pelvis": ["croup", "*_tuber_coxae", "tail_base"],
 }
 PARTS = tuple(_PARTS)
+PART_LANDMARKS = {
+    choice.replace("*", side) for own in _PARTS.values() for choice in own for side in ("left", "right")
+}
 _FEET = {
-    "fore": ["fore_hoof", "fore_toe", "fore_heel", "fore_fetlock", "carpus"],
+    # Not the carpus: it swings so far ahead of its hoof that a trot would read as a walk.
+    "fore": ["fore_hoof", "fore_toe", "fore_heel", "fore_fetlock"],
     "hind": ["hind_hoof", "hind_toe", "hind_heel", "hind_fetlock", "hock"],
 }
 _FRONT = ("withers", "poll", "forehead", "nose", "fore", "carpus", "elbow", "shoulder", "scapula")
@@ -73,9 +77,8 @@ def track_of(points: Points) -> Track:
     feet = [limb for limb in _limbs(landmarks) if limb is not None] or np.flatnonzero(usable)
     period = signals.dominant_period(positions[:, feet] - reference[:, None])
     forward = _heading(positions[:, usable], [landmarks[i] for i in np.flatnonzero(usable)], round(period))
-    if np.median(forward[:, 0]) > 0:  # facing right in the picture, an animal shows its right side
-        near_right = match_names(points.names, "right")
-        landmarks = [name and other for name, other in zip(landmarks, near_right, strict=True)]
+    if isinstance(points, Keypoints):  # among markers, the near side is always the left
+        landmarks = _by_true_side(points.names, landmarks, forward[:, 0] > 0, positions, seen)
     return Track(
         positions,
         signals.bridged(seen, max(1, _LONGEST_BRIDGE * period)),
@@ -88,6 +91,32 @@ def track_of(points: Points) -> Track:
         period,
         isinstance(points, Keypoints),
     )
+
+
+def _by_true_side(
+    names: Sequence[str],
+    landmarks: list[str | None],
+    faces_right: np.ndarray,
+    positions: np.ndarray,
+    seen: np.ndarray,
+) -> list[str | None]:
+    """Near and off follow the camera: facing right in the picture, an animal shows its right side.
+
+    Where it runs the less usual way, twins change columns in place, and a point with no twin is unseen.
+    """
+    mostly_right = faces_right.mean() > 0.5
+    usual, turned = (match_names(names, side) for side in ("left", "right")[:: -1 if mostly_right else 1])
+    back = faces_right != mostly_right
+    there, known = positions[back], seen[back]
+    for column, name in enumerate(usual):
+        if name != turned[column] and name in turned:
+            positions[back, column], seen[back, column] = (
+                there[:, turned.index(name)],
+                known[:, turned.index(name)],
+            )
+        elif name != turned[column]:
+            seen[back, column] = False
+    return [name and side for name, side in zip(landmarks, usual, strict=True)]
 
 
 def _in_space(points: Points) -> np.ndarray:

@@ -11,7 +11,7 @@ from motionrec.core.fit import Fit
 from motionrec.io.arrays import array_names, read_arrays, write_arrays
 from motionrec.io.files import FORMAT_VERSION
 
-_NAME_LISTS = [field.name for field in fields(Fit) if field.name.endswith("_names")]
+_NAME_LISTS = [field.name for field in fields(Fit) if field.name.endswith(("_names", "notes"))]
 _KIND = "a fit.npz written by `motionrec fit`"
 
 
@@ -44,6 +44,8 @@ def _inconsistency(fit: Fit) -> str | None:
     if wrong := [name for name in _NAME_LISTS if not isinstance(getattr(fit, name), list)]:
         return wrong[0]
     frames, joints = fit.flags.size, len(fit.joint_names)
+    if fit.seen.shape != (frames, len(fit.landmark_names)) or fit.seen.dtype != bool:
+        return "seen"
     shapes = {
         "poses": (frames, 3 * joints),
         "trans": (frames, 3),

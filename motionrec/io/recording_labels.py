@@ -1,6 +1,7 @@
 """A folder of recordings, and its table of file, subject and label."""
 
 import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -85,7 +86,7 @@ def read_recording_labels(
 def _identity(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     text = "".join(text.split()).removesuffix(".0").removesuffix(".")
-    return text.lstrip("0") or "0" if text.isdecimal() else text
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", text)
 
 
 def _find_table(root: Path) -> Table:

@@ -1,5 +1,6 @@
 """Videos, frame folders and live sources, streamed as upright RGB frames."""
 
+import logging
 import re
 from array import array
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ VIDEO_SUFFIXES = {
 DEFAULT_FPS = 25.0
 MAX_SIDE = 16384
 _OPENING_PACKETS = 48
+_MAX_LOST_FRAMES = 100
+_MAX_STATED_FPS = 240
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 _ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -135,9 +138,10 @@ class VideoFile:
             self.fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
             shown = sorted({packet.pts for packet in opening if packet.pts is not None})
             if len(shown) > 2 and stream.time_base and container.format.name != "avi":
-                # Browsers and screen recorders state their clock's rate, such as 1000, as the frame rate.
+                # Browsers state their clock's rate, such as 1000, and a video with pauses states its mean.
                 usual = 1 / float(np.median(np.diff(shown)) * stream.time_base)
-                self.fps = usual if self.fps > 1.5 * usual else self.fps
+                if usual > 1.5 * self.fps or self.fps > max(1.5 * usual, _MAX_STATED_FPS):
+                    self.fps = usual
         self._turns = round(first.rotation / 90) % 4
         self.width, self.height = self._turned((first.width, first.height))
 
@@ -175,16 +179,24 @@ class VideoFile:
             stream = container.streams.best("video")
             assert isinstance(stream, av.VideoStream)
             stream.codec_context.thread_type = "AUTO"
-            origin, reached, cut = None, 0.0, False
+            origin, reached, cut, lost = None, 0.0, False, 0
+            frame: av.VideoFrame | None = None
             for packet in container.demux():
                 if packet.size:
                     cut = packet.is_corrupt
-                    reached = max(
-                        reached, float(((packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
-                    )
+                    ticks = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                    reached = max(reached, float(ticks * packet.time_base))
                 if packet.stream.index != stream.index:
                     continue
-                for frame in stream.decode(packet):
+                try:
+                    decoded = stream.decode(packet)
+                except av.InvalidDataError:
+                    if cut or frame is None or lost >= _MAX_LOST_FRAMES:
+                        raise
+                    # The picture before stands in, so that later frames keep their numbers.
+                    logging.getLogger(__name__).warning("%s: frame %d is damaged", self.path, len(self.times))
+                    decoded, lost = [frame], lost + 1
+                for frame in decoded:
                     expected = self.times[-1] + 1 / self.fps if self.times else 0.0
                     if origin is None:
                         origin = frame.time or 0.0
@@ -195,7 +207,7 @@ class VideoFile:
             avi = container.format.name == "avi"
             if avi:  # FFmpeg shrinks a cut AVI's duration to fit the file.
                 promised = stream.frames / self.fps
-            if cut or promised - reached > max(1.0, 0.02 * promised):
+            if cut or promised - reached > max(1.0, 1.5 / self.fps, 0.02 * promised):
                 raise self._damaged(f"ends early, at {reached:.1f} s of {max(promised, reached):.1f} s")
         if len(self.times) > 1:
             measured = (len(self.times) - 1) / self.times[-1]

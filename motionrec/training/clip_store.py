@@ -27,7 +27,9 @@ class ClipStore:
         video = clip.truth
         assert video.fps and video.width and video.height
         self.clip, self._analysis, self._cache = clip, analysis, cache
-        self.stride, self.size = analysis.stride(video.fps), analysis.size(video.width, video.height)
+        # As in `detect`, the stride follows the rate on opening, which pauses do not lower.
+        self.stride = analysis.stride(open_video(clip.path, video.fps).fps)
+        self.size = analysis.size(video.width, video.height)
         self.truth = ClipTruth(video, classes, self.stride, self.size)
         self.key = (_RECIPE, content_key(clip.path), analysis, self.stride)
         self._steps = cached_records(cache / "steps", self.key, self._step_records)

@@ -32,10 +32,6 @@ class Matched:
     overlaps: Float[np.ndarray, "regions classes"]
     offsets: Offsets
 
-    @property
-    def best(self) -> Float[np.ndarray, " regions"]:
-        return self.overlaps.max(axis=1)
-
 
 def candidates(proposals: Boxes, actors: Boxes, jitter: int, rng: np.random.Generator) -> Boxes:
     """The actors' own boxes, loose copies of them, and the proposals."""

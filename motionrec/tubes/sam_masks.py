@@ -11,6 +11,11 @@ from motionrec.tubes.masks import TubeMasks, stretched
 _SHAPE_SIDE = 128
 
 
+def check_sam() -> None:
+    """Fail now if SAM 2 cannot be loaded, not after a whole video has been searched."""
+    box_masks(np.zeros((8, 8, 3), np.uint8), np.array([[0.0, 0, 8, 8]]))
+
+
 def add_sam_masks(video: VideoTubes, images: Iterable[np.ndarray], stride: int) -> None:
     """Replace the tubes' masks. `images` are every `stride`-th frame, at full size; each tube holds one."""
     assert video.width and video.height

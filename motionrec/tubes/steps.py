@@ -43,7 +43,7 @@ class Analysis:
 
 
 def fitting_side(videos: Sequence[VideoTubes]) -> int:
-    """The `side` at which the usual actor is large enough for the trunks, without enlarging any video."""
+    """The `side` at which the usual actor is large enough for the trunks, as far as the videos allow."""
     sizes = [((video.width or 1) * (video.height or 1), tube) for video in videos for tube in video.tubes]
     share = np.median([area(tube.boxes).mean() / pixels for pixels, tube in sizes])
     wanted = min(_ACTOR_SIDE / max(share, 1e-9) ** 0.5, _MAX_SIDE, max(pixels for pixels, _ in sizes) ** 0.5)

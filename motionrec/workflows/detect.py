@@ -14,7 +14,7 @@ from motionrec.core.tubes import VideoTubes
 from motionrec.io.events import Clock, write_events
 from motionrec.io.live import LiveVideo, is_live
 from motionrec.io.tubes_json import SUFFIX, write_tubes
-from motionrec.io.video import VIDEO_SUFFIXES, Video, natural_order, open_video
+from motionrec.io.video import VIDEO_SUFFIXES, Video, image_files, natural_order, open_video
 from motionrec.tubes.decoder import decode
 from motionrec.tubes.detector import as_detections, batches, detect_steps
 from motionrec.tubes.model import TubeModel
@@ -78,7 +78,16 @@ def detect(
     out, listener, result, shown = Path(out), listener or Listener(), Detected(), []
     model = TubeModel.load(Path(run))
     model.detector.prepare(_device(device))
+    if masks == "sam2":
+        from motionrec.tubes import sam_masks
+
+        sam_masks.check_sam()
     out.mkdir(parents=True, exist_ok=True)
+
+    def fail(error: Exception) -> None:
+        result.failures.append(str(error))
+        listener.failed(error)
+
     for source in _expanded([videos] if isinstance(videos, Path | str) else videos):
         try:
             video = _open(source, fps, online, masks)
@@ -90,17 +99,15 @@ def detect(
                 else _search(model, video, name, listener)
             )
             if masks == "sam2":
-                from motionrec.tubes.sam_masks import add_sam_masks
-
-                add_sam_masks(found, video.frames(stride=stride), stride)
+                sam_masks.add_sam_masks(found, video.frames(stride=stride), stride)
         except (InputError, OSError) as error:
-            result.failures.append(str(error))
-            listener.failed(error)
+            fail(error)
             continue
         write_tubes(out / f"{name}{SUFFIX}", found)
         write_events(out / f"{name}.events.csv", found, video.times)
         result.videos[name] = found
-        shown.append((video, found))
+        if report:
+            shown.append((found, video.times, _overlay(out, video, found, model.labels, fail)))
         listener.finished(found)
     if report:
         _write_report(out, model, shown, result.failures)
@@ -117,15 +124,20 @@ def _device(name: str | None) -> torch.device:
 
 
 def _expanded(sources: Iterable[Source]) -> Iterator[Source]:
+    """A folder stands for its own frames, its videos and its folders of frames."""
     for source in sources:
         folder = Path(source)
-        files = folder.glob("[!.]*") if folder.is_dir() else []
-        inside = [
+        entries = sorted(folder.glob("[!.]*"), key=natural_order) if folder.is_dir() else []
+        videos = [
             file
-            for file in files
+            for file in entries
             if file.suffix.lower() in VIDEO_SUFFIXES and not file.stem.endswith(".overlay")
         ]
-        yield from sorted(inside, key=natural_order) if inside else [source]
+        inside = videos + [entry for entry in entries if entry.is_dir() and image_files(entry)]
+        # A picture or so for each video are thumbnails, not frames.
+        if not inside or len(image_files(folder)) > 2 * len(videos):
+            yield source
+        yield from inside
 
 
 def _open(source: Source, fps: float | None, online: bool, masks: str) -> Video:
@@ -188,18 +200,32 @@ def _follow(model: TubeModel, video: Video, name: str, delay: float, listener: L
     return replace(found, fps=video.fps)
 
 
-def _write_report(
-    out: Path, model: TubeModel, shown: Sequence[tuple[Video, VideoTubes]], failures: Sequence[str]
-) -> None:
-    from motionrec.report import tube_detect
+def _overlay(
+    out: Path, video: Video, found: VideoTubes, labels: Sequence[str], fail: Callable[[Exception], None]
+) -> Path | None:
+    """The overlay reads every frame, so it may meet damage that detection stepped over."""
     from motionrec.report.tube_overlay import write_overlay
 
-    sections = []
-    for video, found in shown:
-        overlay = None if isinstance(video, LiveVideo) else out / f"{found.video}.overlay.mp4"
-        if overlay:
-            write_overlay(overlay, video, found, model.labels)
-        sections.append(tube_detect.Detected(found, video.times, overlay))
+    if isinstance(video, LiveVideo):
+        return None
+    path = out / f"{found.video}.overlay.mp4"
+    try:
+        write_overlay(path, video, found, labels)
+    except InputError as error:
+        fail(error)
+        return None
+    return path
+
+
+def _write_report(
+    out: Path,
+    model: TubeModel,
+    shown: Sequence[tuple[VideoTubes, Sequence[float], Path | None]],
+    failures: Sequence[str],
+) -> None:
+    from motionrec.report import tube_detect
+
+    sections = [tube_detect.Detected(*video) for video in shown]
     notices = [
         *failures,
         *["This model was trained on a generated sample, not on real video."] * model.generated,

@@ -45,6 +45,11 @@ def analyse_gait(
 
         classifier = Classifier.load(Path(run))
     shown = [_examine(recording, height, classifier) for recording in recordings]
+    if len({one.name for one in shown}) < len(shown):
+        shown = [
+            replace(one, name=f"{when}: {one.name}")
+            for one, when in zip(shown, ("before", "after"), strict=True)
+        ]
     fields, changes = _fields(shown[0]), []
     if after is not None:
         changes = compare(shown[0].analysis, shown[1].analysis)

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip, Dataset
 from motionrec.io.datasets import read_dataset
 from motionrec.io.detections import read_detections, write_detections
+from motionrec.io.records import content_key
 from motionrec.io.splits import read_split, split_dataset
 from motionrec.io.tubes_json import SUFFIX, write_tubes
 from motionrec.report.page import write_page
@@ -97,8 +99,14 @@ def _reused_model(folder: Path, config: dict[str, Any]) -> TubeModel:
     return model
 
 
+@cache
+def _scores_name(clip: Clip) -> str:
+    """Another data set may give the same name to another video."""
+    return hashlib.sha256(f"{clip.truth.video} {content_key(clip.path)}".encode()).hexdigest()[:16]
+
+
 def _scores_file(folder: Path, clip: Clip) -> Path:
-    return folder / "scores" / f"{hashlib.sha256(clip.truth.video.encode()).hexdigest()[:16]}.npz"
+    return folder / "scores" / f"{_scores_name(clip)}.npz"
 
 
 def _score(

@@ -42,6 +42,19 @@ def test_a_clock_rate_in_the_header_is_not_taken_for_the_frame_rate(tmp_path):
     assert open_video(encode(tmp_path / "a.mkv", "libx264", rate=1000, ticks=40)).fps == pytest.approx(25)
 
 
+@pytest.mark.parametrize("name", ["slow.mp4", "slow.mkv"])
+def test_a_time_lapse_is_not_taken_for_a_truncated_video(tmp_path, name):
+    assert open_video(encode(tmp_path / name, "libx264", frames=30, rate=1)).count() == 30
+
+
+def test_a_damaged_packet_costs_one_picture_and_no_frame_numbers(tmp_path):
+    path = encode(tmp_path / "a.avi", "mpeg4")
+    with av.open(str(path)) as container:
+        packet = bytes(list(container.demux())[30])
+    path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
+    assert open_video(path).count() == 60
+
+
 def test_frame_folders_are_read_in_the_order_of_their_numbers(tmp_path):
     for number in (10, 2, 1):
         cv2.imwrite(str(tmp_path / f"f{number}.PNG"), np.full((8, 6, 3), (0, 0, number), np.uint8))

@@ -1,0 +1,49 @@
+"""A figure must come from the point, side and subject that it is said to come from."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from motionrec.body.names import match_names
+from motionrec.core.points import Keypoints, Markers
+from motionrec.fitting.fit import fit_markers
+from motionrec.gait.analysis import analyse
+from motionrec.gait.classifier import Classes
+from motionrec.gait.recordings import fitted_points
+
+
+def test_a_fit_gives_no_figure_for_a_part_that_had_no_marker(stick):
+    whole = stick.markers(seconds=5)
+    headless = Markers(whole.positions[:, 1:], whole.names[1:], whole.fps)
+    assert set(analyse(fitted_points(fit_markers(headless))).parts) == {"withers", "pelvis"}
+
+
+def test_near_and_off_change_sides_when_the_horse_runs_back(stick):
+    markers = stick.markers(head=(-40, 0))
+    out = markers.positions[..., [0, 2]] * [300, -300]
+    back = out * [-1, 1] + [2 * out[-1, 1, 0], 0]
+    names = ("Head", "Withers", "Sacrum", "NearFrontFoot", "OffFrontFoot", "NearHindFoot", "OffHindFoot")
+    positions = np.concatenate([out[:, [0, 1, 2, 4, 3, 6, 5]], back])
+    keypoints = Keypoints(positions, np.ones(positions.shape[:2]), names, markers.fps)
+    assert analyse(keypoints).share("head", "min_diff").mean == pytest.approx(
+        analyse(markers).share("head", "min_diff").mean, abs=0.05
+    )
+
+
+def test_near_is_the_left_side_of_a_marker_set(stick):
+    names = ("Head", "Withers", "Sacrum", "NearFrontFoot", "OffFrontFoot", "NearHindFoot", "OffHindFoot")
+    assert not any(
+        "swapped" in warning for warning in analyse(replace(stick.markers(), names=names)).warnings
+    )
+
+
+def test_the_exact_name_beats_an_alias():
+    assert match_names(["Neck", "Withers"]) == [None, "withers"]
+    assert match_names(["Neck"]) == ["withers"]
+
+
+@pytest.mark.parametrize(("label", "twin"), [("LF lame", "RF lame"), ("RH1", "LH1")])
+def test_a_label_with_more_than_its_limb_still_mirrors(label, twin):
+    classes = Classes.of(["sound", label])
+    assert classes.names[classes.mirror[classes.names.index(label)]] == twin
