@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -124,30 +125,37 @@ def batches(
         yield batch
 
 
+@contextmanager
+def shared_threads(workers: int) -> Iterator[int]:
+    """Each of `workers` gets its share of torch's threads; one that waits for a busy core stalls them all."""
+    threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(share := max(1, threads // workers))
+    cv2.setNumThreads(max(1, threads // 4))
+    try:
+        yield share
+    finally:
+        torch.set_num_threads(threads)
+        cv2.setNumThreads(opencv_threads)
+
+
 def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegions]:
     """Each step's regions, in order, while the calling thread decodes and computes flow.
 
     Layers this small gain little from several threads each, so every thread takes a batch of its own.
     """
-    threads = torch.get_num_threads()
     on_cpu = detector.device.type == "cpu"
-    workers = min(threads, _MAX_WORKERS) if on_cpu else 1
-    opencv_threads = cv2.getNumThreads()
-    cv2.setNumThreads(max(1, threads // 4))
+    workers = min(torch.get_num_threads(), _MAX_WORKERS) if on_cpu else 1
     pending: deque[Future[list[StepRegions]]] = deque()
-    try:
-        with ThreadPoolExecutor(
-            workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
-        ) as pool:
-            for batch in batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH):
-                pending.append(pool.submit(detector, batch))
-                if len(pending) > workers:
-                    yield from pending.popleft().result()
-            while pending:
+    with (
+        shared_threads(workers) as share,
+        ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(share,)) as pool,
+    ):
+        for batch in batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH):
+            pending.append(pool.submit(detector, batch))
+            if len(pending) > workers:
                 yield from pending.popleft().result()
-    finally:
-        torch.set_num_threads(threads)
-        cv2.setNumThreads(opencv_threads)
+        while pending:
+            yield from pending.popleft().result()
 
 
 def as_detections(steps: Sequence[StepRegions], video: VideoTubes, stride: int) -> Detections:

@@ -16,7 +16,7 @@ from motionrec.io.live import LiveVideo, is_live
 from motionrec.io.tubes_json import SUFFIX, write_tubes
 from motionrec.io.video import VIDEO_SUFFIXES, Video, image_files, natural_order, open_video
 from motionrec.tubes.decoder import decode
-from motionrec.tubes.detector import as_detections, batches, detect_steps
+from motionrec.tubes.detector import as_detections, batches, detect_steps, shared_threads
 from motionrec.tubes.model import TubeModel
 from motionrec.tubes.online import DEFAULT_DELAY, Event, OnlineDecoder, decision_lag
 from motionrec.tubes.steps import Step, analyse
@@ -189,7 +189,8 @@ def _follow(model: TubeModel, video: Video, name: str, delay: float, listener: L
 
     listener.began(name, stated)
     pixels = np.array([video.width, video.height] * 2, np.float32)
-    with suppress(*([KeyboardInterrupt] if isinstance(video, LiveVideo) else [])):
+    # Half the cores are left to the video decoder.
+    with shared_threads(2), suppress(*([KeyboardInterrupt] if isinstance(video, LiveVideo) else [])):
         for batch in batches(
             _steps(model, video, stride, lambda frames: listener.advanced(name, frames)), context, 1
         ):
