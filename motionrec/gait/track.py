@@ -1,6 +1,6 @@
 """A recording, cleaned, with the animal's heading and the points that gait analysis needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +19,6 @@ _PARTS = {
     "pelvis": ["croup", "*_tuber_coxae", "tail_base"],
 }
 PARTS = tuple(_PARTS)
-PART_LANDMARKS = {
-    choice.replace("*", side) for own in _PARTS.values() for choice in own for side in ("left", "right")
-}
 _FEET = {
     # Not the carpus: it swings so far ahead of its hoof that a trot would read as a walk.
     "fore": ["fore_hoof", "fore_toe", "fore_heel", "fore_fetlock"],
@@ -31,6 +28,13 @@ _FRONT = ("withers", "poll", "forehead", "nose", "fore", "carpus", "elbow", "sho
 _REAR = ("croup", "tail_base", "hind", "hock", "stifle", "hip", "tuber_coxae")
 _LONGEST_BRIDGE = 0.15  # of a stride
 _LEAST_SPIKE = 0.015  # of the animal's length
+
+
+def _on_both_sides(choices: Iterable[str]) -> set[str]:
+    return {choice.replace("*", side) for choice in choices for side in ("left", "right")}
+
+
+PART_LANDMARKS = _on_both_sides(choice for own in _PARTS.values() for choice in own)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def outranking(landmarks: Sequence[str | None]) -> set[str]:
     for choices in _PARTS.values():
         ranks = (rank for rank, choice in enumerate(choices) if _first_present([choice], landmarks))
         better += choices[: next(ranks, 0)]
-    return {choice.replace("*", side) for choice in better for side in ("left", "right")}
+    return _on_both_sides(better)
 
 
 def track_of(points: Points) -> Track:
@@ -131,7 +135,7 @@ def _in_space(points: Points) -> np.ndarray:
 
 def _first_present(choices: Sequence[str], landmarks: Sequence[str | None]) -> list[int]:
     for choice in choices:
-        wanted = sorted({choice.replace("*", side) for side in ("left", "right")})
+        wanted = sorted(_on_both_sides([choice]))
         if all(name in landmarks for name in wanted):
             return [landmarks.index(name) for name in wanted]
     return []

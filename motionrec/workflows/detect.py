@@ -94,9 +94,9 @@ def detect(
             name = _free_name(video.path, result.videos)
             stride = model.analysis.stride(video.fps)
             found = (
-                _follow(model, video, name, delay, listener)
+                _follow(model, video, name, stride, delay, listener)
                 if online
-                else _search(model, video, name, listener)
+                else _search(model, video, name, stride, listener)
             )
             if masks == "sam2":
                 sam_masks.add_sam_masks(found, video.frames(stride=stride), stride)
@@ -167,18 +167,19 @@ def _steps(model: TubeModel, video: Video, stride: int, advanced: Callable[[int]
     return analyse(images(), model.analysis)
 
 
-def _search(model: TubeModel, video: Video, name: str, listener: Listener) -> VideoTubes:
+def _search(model: TubeModel, video: Video, name: str, stride: int, listener: Listener) -> VideoTubes:
     listener.began(name, None)
-    stride = model.analysis.stride(video.fps)
     steps = _steps(model, video, stride, lambda frames: listener.advanced(name, frames))
     regions = list(detect_steps(model.detector, steps))
     facts = VideoTubes(name, [], len(video.times), video.width, video.height, video.fps)
     return decode(as_detections(regions, facts, stride), facts, model.classes)
 
 
-def _follow(model: TubeModel, video: Video, name: str, delay: float, listener: Listener) -> VideoTubes:
+def _follow(
+    model: TubeModel, video: Video, name: str, stride: int, delay: float, listener: Listener
+) -> VideoTubes:
     """Ctrl-C ends a live video and keeps what was found."""
-    stride, context = model.analysis.stride(video.fps), model.detector.context
+    context = model.detector.context
     lag, stated = decision_lag(delay, video.fps, stride, context)
     facts = VideoTubes(name, [], None, video.width, video.height, video.fps)
     decoder = OnlineDecoder(facts, model.online_classes, stride, lag)
