@@ -13,6 +13,7 @@ from motionrec.cli.gait import gait
 from motionrec.cli.labels import export, inspect, score
 from motionrec.cli.model import model
 from motionrec.core.errors import InputError
+from motionrec.core.memory import collect_rarely
 
 app = typer.Typer(
     help="Recognise motion in video: action tubes, 3D horse fits and gait.",
@@ -58,6 +59,7 @@ def messages_not_tracebacks() -> Iterator[None]:
 
 
 def main() -> None:
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the terminal lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     with messages_not_tracebacks():

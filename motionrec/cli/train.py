@@ -17,6 +17,7 @@ from omegaconf.errors import MissingMandatoryValue
 
 from motionrec.cli.main import messages_not_tracebacks
 from motionrec.core.errors import InputError
+from motionrec.core.memory import collect_rarely
 
 
 class Sweep(Callback):
@@ -52,6 +53,7 @@ def _job(config: DictConfig) -> float | None:
 
 
 def main() -> None:
+    collect_rarely()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors then reach us, and bad input is told from a bug.
     with messages_not_tracebacks():
         try:

@@ -1,9 +1,12 @@
-"""Keeping freed memory in the process."""
+"""Less time spent on managing memory."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_YOUNG_COLLECTIONS = 200
 
 
 def reuse_freed_memory() -> None:
@@ -12,3 +15,9 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 256 << 20)
         mallopt(_TRIM_THRESHOLD, 1 << 30)
+
+
+def collect_rarely() -> None:
+    """For a process of our own: going over torch's objects, as they load and at exit, takes seconds."""
+    gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
+    atexit.register(gc.freeze)

@@ -1,5 +1,6 @@
 """Running an experiment from its config."""
 
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from motionrec.core.errors import InputError
-from motionrec.core.memory import reuse_freed_memory
+from motionrec.core.memory import collect_rarely, reuse_freed_memory
 from motionrec.training.processes import MESSAGE
 from motionrec.training.run import Run
 
@@ -34,6 +35,8 @@ def run_experiment(
     config: DictConfig, folder: Path, overrides: Sequence[str] = (), sweep: str = ""
 ) -> dict[str, Any]:
     reuse_freed_memory()
+    if sweep:
+        gc.collect()  # the last job's trainers and networks refer to each other
     with Run(config, folder, overrides, sweep) as run:
         return run.finish(hydra.utils.get_method(config.workflow)(run))
 
@@ -50,4 +53,5 @@ def _work(job_file: Path) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     _work(Path(sys.argv[1]))
