@@ -17,12 +17,13 @@ import numpy as np
 from omegaconf import OmegaConf
 
 import motionrec
+from motionrec.core.settings import checked
 from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.io.video import open_video, write_video
 from motionrec.samples.rooms import SampleSize, generate_rooms
 from motionrec.tubes.decoder import decode
-from motionrec.tubes.model import TubeModel, build_detector
-from motionrec.tubes.steps import Analysis, analyse
+from motionrec.tubes.model import Design, TubeModel
+from motionrec.tubes.steps import analyse
 
 LIRIS_SIZE = (720, 576)
 BASELINE_FRAMES = 2
@@ -41,10 +42,11 @@ def baseline_seconds(video):
     """A frame's cost, and the mean number of crops. The crops get the same bf16 as the default."""
     with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
         config = hydra.compose("config", ["experiment=liris_paper", "proposals=ss"])
-    design = {name: OmegaConf.to_container(config[name]) for name in ("analysis", "network", "proposals")}
-    detector = build_detector(design, 10, pretrained=False).eval()
+    sections = {name: OmegaConf.to_container(config[name]) for name in ("analysis", "network", "proposals")}
+    design = checked(Design, sections)
+    detector = design.build(10, pretrained=False).eval()
     images = islice(open_video(video).frames(), 40, 41 + BASELINE_FRAMES)
-    steps, crops = analyse(images, Analysis(**design["analysis"])), []
+    steps, crops = analyse(images, design.analysis), []
     next(steps)  # the first frame has no flow
     start = time.perf_counter()
     for step in steps:

@@ -45,3 +45,31 @@ def open_page():
 
         yield visit
     assert not faults
+
+
+@pytest.fixture
+def wandb_records(tmp_path, monkeypatch):
+    """Keeps W&B's own files in `tmp_path`, and reads what its client wrote offline into a run folder."""
+    for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "wandb"))
+    return _wandb_records
+
+
+def _wandb_records(job):
+    import wandb
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    wandb.teardown()
+    (path,) = job.glob("wandb/offline-run-*/*.wandb")
+    content, position, pending, records = path.read_bytes(), 7, b"", []
+    # LevelDB's log format: blocks of 32 KiB, in which a piece has a checksum, a length and a kind.
+    while position + 7 <= len(content):
+        if -position % 32768 in range(1, 7):
+            position += -position % 32768
+            continue
+        length, kind = int.from_bytes(content[position + 4 : position + 6], "little"), content[position + 6]
+        pending, position = pending + content[position + 7 : position + 7 + length], position + 7 + length
+        if kind in (1, 4):
+            records.append(Record.FromString(pending))
+            pending = b""
+    return records

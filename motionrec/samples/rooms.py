@@ -6,14 +6,17 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import numpy as np
+from annotated_types import Ge
 from rich.console import Console
 from rich.progress import track
 
 from motionrec.core import rle
 from motionrec.core.boxes import from_xywh
+from motionrec.core.settings import Whole
 from motionrec.core.tubes import Rle, Tube, VideoTubes
 from motionrec.io.files import locked, write_text
 from motionrec.io.liris import write_liris
@@ -30,10 +33,10 @@ _SEAL = ".checksum"
 class SampleSize:
     """`train` includes the videos that are held out for validation."""
 
-    train: int
-    test: int
-    frames: int
-    seed: int = 0
+    train: Whole
+    test: Whole
+    frames: Annotated[int, Ge(24)]
+    seed: Whole = 0
 
 
 def generate_rooms(folder: Path, size: SampleSize, console: Console | None = None) -> Path:

@@ -1,6 +1,6 @@
 """The tube decoder as a Lightning callback that runs once every clip has been scored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,9 @@ class DecodeTubes(pl.Callback):
     both splits, offline and `online`.
     """
 
-    def __init__(self, run: Run, dataset: Dataset, model: TubeModel, choices: Mapping[str, Any]) -> None:
+    def __init__(
+        self, run: Run, dataset: Dataset, model: TubeModel, choices: Mapping[str, Sequence[Any]]
+    ) -> None:
         self._run, self._dataset, self._model, self._choices = run, dataset, model, choices
         self._scored: list[Detections] = []
         self.metrics = {split: TubeMetrics(f"{split}/") for split in ("val", "test") if dataset.splits[split]}

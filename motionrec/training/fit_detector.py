@@ -1,8 +1,7 @@
 """Training a tube detector: its networks in Lightning, then the linear models on top of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from motionrec.core.precision import lightning_precision
 from motionrec.core.tubes import Clip
@@ -10,28 +9,28 @@ from motionrec.training.linear_models import fit_linear_models
 from motionrec.training.motion_templates import fit_motion_templates
 from motionrec.training.run import Run
 from motionrec.training.tube_batches import Batches, StepSampler
-from motionrec.training.tube_data import Schedule, TubeData
+from motionrec.training.tube_data import TubeData
 from motionrec.training.tube_modules import DenseTraining, TubeTraining
-from motionrec.tubes.augment import Augmentation
+from motionrec.training.tube_settings import TubeSettings
 from motionrec.tubes.detector import DenseDetector, Detector
 from motionrec.tubes.region_detector import RegionDetector
-from motionrec.tubes.region_sampling import Sampling
 from motionrec.tubes.regions import FineTuning
-from motionrec.tubes.svm import Svm
 
 
 def fit_detector(
-    run: Run, config: Mapping[str, Any], detector: Detector, data: TubeData, refit: bool = False
+    run: Run, settings: TubeSettings, detector: Detector, data: TubeData, refit: bool = False
 ) -> None:
     """`refit` goes on from trained weights, briefly, with the validation clips added."""
-    dataset, schedule = data.dataset, Schedule(**config["schedule"])
+    dataset, schedule = data.dataset, settings.schedule
     clips: Sequence[Clip] = dataset.train + dataset.val if refit else dataset.train
     schedule, stage = (schedule.for_refit(), "refit") if refit else (schedule, "networks")
     stores = data.stores(clips, detector.proposals.search if isinstance(detector, RegionDetector) else None)
-    sampler, augmentation = StepSampler(stores), Augmentation(**config["augment"])
+    sampler = StepSampler(stores)
     epochs, count = schedule.epochs(len(sampler), run.processes)
-    seed = (config["seed"], int(refit))
-    data.batches = Batches(sampler, detector.context, augmentation, schedule.batch_frames, seed, count=count)
+    seed = (run.config.seed, int(refit))
+    data.batches = Batches(
+        sampler, detector.context, settings.augment, schedule.batch_frames, seed, count=count
+    )
 
     def fit(module: TubeTraining) -> None:
         trainer = run.fit(
@@ -41,24 +40,19 @@ def fit_detector(
             max_epochs=epochs,
             reload_dataloaders_every_n_epochs=1,
             use_distributed_sampler=False,
-            precision=lightning_precision(config["trainer"]["accelerator"]),
+            precision=lightning_precision(run.config.trainer.accelerator),
         )
         # Each process has kept batch statistics of its own.
         detector.load_state_dict(run.gather([detector.state_dict()])[0])
         detector.to(trainer.strategy.root_device).eval()
 
     if isinstance(detector, RegionDetector):
-        sampling = Sampling(**config["sampling"])
-        data.batches = replace(data.batches, sampling=sampling)
-        fit(
-            TubeTraining(
-                FineTuning(detector.network, len(dataset.classes), sampling.near_weight),
-                schedule,
-                epochs * count,
-            )
-        )
-        fit_linear_models(run, detector, sampler, sampling, Svm(**config["svm"]))
+        assert settings.sampling and settings.svm
+        data.batches = replace(data.batches, sampling=settings.sampling)
+        fine_tuning = FineTuning(detector.network, len(dataset.classes), settings.sampling.near_weight)
+        fit(TubeTraining(fine_tuning, schedule, epochs * count))
+        fit_linear_models(run, detector, sampler, settings.sampling, settings.svm)
     elif isinstance(detector, DenseDetector):
         fit(DenseTraining(detector.network, schedule, epochs * count))
         with run.console.status("Fitting motion templates"):
-            fit_motion_templates(detector, stores, dataset.classes, mirror=augmentation.flip > 0)
+            fit_motion_templates(detector, stores, dataset.classes, mirror=settings.augment.flip > 0)

@@ -1,12 +1,11 @@
 """The data module of the tube experiments, for any layout that `read_dataset` knows."""
 
-import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import pytorch_lightning as pl
@@ -22,36 +21,6 @@ from motionrec.tubes.steps import Analysis
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-EPOCH_BATCHES = 100  # an epoch is only the unit of checkpoints
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """conf/schedule explains each setting."""
-
-    passes: float
-    min_frames: int
-    max_frames: int
-    batch_frames: int
-    optimizer: str
-    learning_rate: float
-    appearance_rate: float
-    flow_rate: float
-    weight_decay: float
-    averaging: float
-    refit: float
-
-    def for_refit(self) -> Self:
-        shorter = {name: getattr(self, name) * self.refit for name in ("passes", "min_frames", "max_frames")}
-        return replace(self, **shorter, learning_rate=self.learning_rate / 2, averaging=2 * self.averaging)
-
-    def epochs(self, steps: int, processes: int) -> tuple[int, int]:
-        """How many epochs, of how many batches in each process, a training set of `steps` steps gets."""
-        frames = min(max(self.passes * steps, self.min_frames), self.max_frames)
-        batches = math.ceil(frames / self.batch_frames / processes)
-        epochs = math.ceil(batches / EPOCH_BATCHES)
-        return epochs, math.ceil(batches / epochs)
 
 
 def usable_cores() -> int:

@@ -10,11 +10,10 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
-from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip, Detections
 from motionrec.io.detections import read_detections, write_detections
 from motionrec.training.clip_store import ClipStore
-from motionrec.training.tube_data import Schedule
+from motionrec.training.tube_settings import Schedule
 from motionrec.tubes.dense import dense_loss
 from motionrec.tubes.detector import Detector, as_detections, detect_steps
 
@@ -42,23 +41,15 @@ class TubeTraining(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         schedule, groups = self._schedule, defaultdict(list)
+        rates = {"appearance.trunk": schedule.appearance_rate, "flow.trunk": schedule.flow_rate}
         for name, parameter in self.network.named_parameters():
-            rate = (
-                schedule.appearance_rate
-                if "appearance.trunk" in name
-                else schedule.flow_rate
-                if "flow.trunk" in name
-                else 1
-            )
             if parameter.requires_grad:
-                groups[rate * schedule.learning_rate, schedule.weight_decay * (parameter.ndim > 1)].append(
-                    parameter
-                )
+                rate = next((rate for trunk, rate in rates.items() if trunk in name), 1)
+                decay = schedule.weight_decay * (parameter.ndim > 1)
+                groups[rate * schedule.learning_rate, decay].append(parameter)
         settings = [
             {"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
         ]
-        if schedule.optimizer not in ("adamw", "sgd"):
-            raise InputError(f"schedule.optimizer is {schedule.optimizer!r}", remedy="Choose adamw or sgd.")
         optimizer = (
             torch.optim.SGD(settings, momentum=0.9)
             if schedule.optimizer == "sgd"

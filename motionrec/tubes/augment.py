@@ -1,26 +1,30 @@
 """Random crops, flips and colour changes of training frames."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
+from annotated_types import MultipleOf
 from jaxtyping import Bool, Float, UInt8
 
+from motionrec.core.settings import Amount, Count, Positive, Share
 from motionrec.tubes.flow import MotionImage, flip_motion
+
+_Side = Annotated[Count, MultipleOf(32)]
 
 
 @dataclass(frozen=True)
 class Augmentation:
     """conf/augment explains each setting."""
 
-    size: Sequence[int]
-    zoom: float
-    stretch: float
-    shift: float
-    flip: float
-    colour: float
-    speed: float
+    size: tuple[_Side, _Side]
+    zoom: Positive
+    stretch: Positive
+    shift: Amount
+    flip: Share
+    colour: Amount
+    speed: Positive
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from motionrec.core.boxes import clip, interpolate, iou
+from motionrec.core.settings import Amount, Count, Share, Whole
 from motionrec.core.tubes import Detections, Tube, VideoTubes
 from motionrec.tubes.linking import NO_REGION, best_path, overlap, remove_overlapping
 from motionrec.tubes.masks import Shapes, TubeMasks
@@ -27,22 +28,22 @@ _BRIEF_SHARE = 0.4
 class Decoder:
     """conf/decoder explains each setting. None switches a departure from the paper off."""
 
-    overlap_weight: float = 1.0
-    switch_cost: float = 3.0
+    overlap_weight: Amount = 1.0
+    switch_cost: Amount = 3.0
     rival_classes: bool = True
-    top_scores: int = 10
+    top_scores: Count = 10
     min_score: float = 0.0
-    min_frames: int = 1
-    area_ratio: float | None = None
-    max_paths: int | None = None
+    min_frames: Whole = 1
+    area_ratio: Amount | None = None
+    max_paths: Whole | None = None
     threshold: float | None = None
     empty_score: float | None = None
-    duplicate_overlap: float | None = None
-    max_gap: int | None = None
-    smoothing: float = 0.0
-    duration_power: float = 0.0
-    short_penalty: float = 0.0
-    contrast: float = 0.0
+    duplicate_overlap: Share | None = None
+    max_gap: Whole | None = None
+    smoothing: Amount = 0.0
+    duration_power: Amount = 0.0
+    short_penalty: Amount = 0.0
+    contrast: Amount = 0.0
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from torch import nn
 
 from motionrec.core.boxes import clip
 from motionrec.core.precision import autocast, has_bf16
+from motionrec.core.settings import Count, Share
 from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.tubes.dense import DenseNetwork, peaks
 from motionrec.tubes.flow import MotionImage
@@ -36,8 +37,8 @@ class Pruning:
     """conf/network explains each setting."""
 
     min_score: float
-    nms_overlap: float
-    most: int
+    nms_overlap: Share
+    most: Count
 
 
 @dataclass(eq=False)

@@ -1,5 +1,7 @@
 """Dense optical flow, the camera's share of it, and the motion images that the flow CNN reads."""
 
+from typing import Literal
+
 import cv2
 import numpy as np
 from jaxtyping import Float, Int8, UInt8
@@ -7,7 +9,9 @@ from jaxtyping import Float, Int8, UInt8
 Flow = Float[np.ndarray, "height width 2"]
 MotionImage = Int8[np.ndarray, "*stack height width 3"]
 
-PRESETS = {
+Preset = Literal["ultrafast", "fast", "medium"]
+
+_PRESETS = {
     "ultrafast": cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST,
     "fast": cv2.DISOPTICAL_FLOW_PRESET_FAST,
     "medium": cv2.DISOPTICAL_FLOW_PRESET_MEDIUM,
@@ -18,8 +22,8 @@ _CAMERA_GRID = 14
 class FlowEstimator:
     """DIS flow at half the size of its pictures, in pixels of that size."""
 
-    def __init__(self, preset: str) -> None:
-        self._dis = cv2.DISOpticalFlow.create(PRESETS[preset])
+    def __init__(self, preset: Preset) -> None:
+        self._dis = cv2.DISOpticalFlow.create(_PRESETS[preset])
         self._dis.setFinestScale(1)
 
     def __call__(self, before: UInt8[np.ndarray, "h w"], now: UInt8[np.ndarray, "h w"]) -> Flow:

@@ -1,34 +1,63 @@
 """A trained tube model: all that is needed to find tubes in a new video, and its file in a run folder."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self
 
 import torch
 
 from motionrec.core.errors import InputError
+from motionrec.core.settings import checked
 from motionrec.io.weights import load_weights, save_weights
 from motionrec.tubes.decoder import ActionClass, Decoder
 from motionrec.tubes.detector import DenseDetector, Detector, Pruning
-from motionrec.tubes.motion_segments import Segmentation
 from motionrec.tubes.region_detector import Proposals, RegionDetector
 from motionrec.tubes.regions import CropNetwork, PooledNetwork
-from motionrec.tubes.selective_search import Search
 from motionrec.tubes.steps import Analysis
 from motionrec.tubes.streams import Pretrained, Trunks
 
 MODEL_FILE = "model.pt"
 
 
+@dataclass(frozen=True)
+class Network:
+    """conf/network explains each setting."""
+
+    kind: Literal["dense", "pooled", "alexnet"]
+    pretrained: Pretrained
+    pruning: Pruning
+    trunks: Trunks | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """The sections of the config that say what a detector is."""
+
+    analysis: Analysis
+    network: Network
+    proposals: Proposals | None = None
+
+    def build(self, classes: int, pretrained: Pretrained) -> Detector:
+        kind, trunks, pruning = self.network.kind, self.network.trunks, self.network.pruning
+        detector: Detector
+        if kind == "dense" and trunks and not self.proposals:
+            detector = DenseDetector(trunks, pruning, classes, pretrained)
+        elif kind == "pooled" and trunks and self.proposals:
+            network = PooledNetwork(trunks, pretrained)
+            detector = RegionDetector(network, trunks.context, self.proposals, pruning, classes)
+        elif kind == "alexnet" and self.proposals:
+            detector = RegionDetector(CropNetwork(pretrained), [0], self.proposals, pruning, classes)
+        else:
+            remedy = "network=dense goes with experiment=tubes, and the others with the liris experiments."
+            raise InputError(f"a network of kind {kind} does not suit this experiment", remedy=remedy)
+        return detector.to(memory_format=torch.channels_last)
+
+
 @dataclass(eq=False)
 class TubeModel:
-    """`design` holds the `analysis`, `network` and `proposals` sections of the config, as plain values.
+    """The classes carry the decoder's settings, which differ between offline and online use."""
 
-    The classes carry the decoder's settings, which differ between offline and online use.
-    """
-
-    design: Mapping[str, Any]
+    design: Design
     detector: Detector
     classes: list[ActionClass]
     online_classes: list[ActionClass]
@@ -36,7 +65,7 @@ class TubeModel:
 
     @property
     def analysis(self) -> Analysis:
-        return Analysis(**self.design["analysis"])
+        return self.design.analysis
 
     @property
     def labels(self) -> list[str]:
@@ -45,7 +74,7 @@ class TubeModel:
     def save(self, folder: Path) -> None:
         state = {
             "kind": "tubes",
-            "design": self.design,
+            "design": asdict(self.design),
             "classes": [asdict(action) for action in self.classes],
             "online_classes": [asdict(action) for action in self.online_classes],
             "generated": self.generated,
@@ -63,33 +92,8 @@ class TubeModel:
             [ActionClass(**action | {"decoder": Decoder(**action["decoder"])}) for action in state[name]]
             for name in ("classes", "online_classes")
         )
+        design = checked(Design, state["design"])
         with torch.device("meta"):  # skips the random initialisation
-            detector = build_detector(state["design"], len(classes), pretrained=False)
+            detector = design.build(len(classes), pretrained=False)
         detector.load_state_dict(state["weights"], assign=True)
-        return cls(state["design"], detector.eval(), classes, online, state["generated"])
-
-
-def build_detector(design: Mapping[str, Any], classes: int, pretrained: Pretrained) -> Detector:
-    network = design["network"]
-    pruning = Pruning(**network["pruning"])
-    detector: Detector
-    if network["kind"] == "dense":
-        detector = DenseDetector(Trunks(**network["trunks"]), pruning, classes, pretrained)
-    elif network["kind"] == "pooled":
-        trunks = Trunks(**network["trunks"])
-        detector = RegionDetector(
-            PooledNetwork(trunks, pretrained), trunks.context, _proposals(design), pruning, classes
-        )
-    elif network["kind"] == "alexnet":
-        detector = RegionDetector(CropNetwork(pretrained), [0], _proposals(design), pruning, classes)
-    else:
-        raise InputError(
-            f"network.kind is {network['kind']!r}", remedy="Choose network=pooled, alexnet or dense."
-        )
-    return detector.to(memory_format=torch.channels_last)
-
-
-def _proposals(design: Mapping[str, Any]) -> Proposals:
-    settings = design["proposals"]
-    segmentation = settings["segmentation"] and Segmentation(**settings["segmentation"])
-    return Proposals(Search(**settings["search"]), segmentation, settings["refinements"])
+        return cls(design, detector.eval(), classes, online, state["generated"])

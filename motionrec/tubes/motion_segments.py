@@ -1,15 +1,17 @@
 """Human motion segmentation proposals: every combination of a binary map's components (section 3.2)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, combinations
+from typing import Annotated
 
 import cv2
 import numpy as np
+from annotated_types import Interval, MinLen
 from jaxtyping import Bool, Float
 
 from motionrec.core.boxes import from_xywh
+from motionrec.core.settings import Amount, Count, Share
 from motionrec.tubes.steps import Step
 
 
@@ -17,12 +19,12 @@ from motionrec.tubes.steps import Step
 class Segmentation:
     """conf/proposals explains each setting."""
 
-    prior_weight: float
-    motion_weight: float
-    levels: Sequence[float]
-    min_share: float
-    power_set: int
-    most_components: int
+    prior_weight: Amount
+    motion_weight: Amount
+    levels: Annotated[list[float], MinLen(1)]
+    min_share: Share
+    power_set: Annotated[int, Interval(ge=0, le=12)]
+    most_components: Count
 
     def boxes(self, step: Step, person: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "regions 4"]:
         """Foreground is a supplied map, or where motion and the `person` prior together pass a level."""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from motionrec.core.settings import Whole
 from motionrec.tubes.box_offsets import Boxes, moved
 from motionrec.tubes.detector import Detector, Pruning, Scored
 from motionrec.tubes.motion_segments import Segmentation
@@ -19,11 +20,15 @@ from motionrec.tubes.streams import Images, Motions
 
 @dataclass(frozen=True)
 class Proposals:
-    """Training always draws on `search`; detection does too unless there is a `segmentation`."""
+    """Training always draws on `search`; detection does too unless there is a `segmentation`.
+
+    `maps` is a folder of binary maps that stand in for the segmentation's own on a data set's videos.
+    """
 
     search: Search
     segmentation: Segmentation | None
-    refinements: int
+    refinements: Whole
+    maps: str | None = None
 
 
 class RegionDetector(Detector):

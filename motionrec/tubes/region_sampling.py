@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from motionrec.core.boxes import pairwise_iou
+from motionrec.core.settings import Amount, Count, Share, Whole
 from motionrec.tubes.box_offsets import Boxes, Offsets, jittered, offsets_between
 from motionrec.tubes.truth import StepTruth
 
@@ -15,13 +16,13 @@ from motionrec.tubes.truth import StepTruth
 class Sampling:
     """conf/sampling explains each setting."""
 
-    positive_overlap: float
-    positives: int
-    negatives: int
-    jitter: int
-    idle_steps: int
-    near_overlap: float
-    near_weight: float
+    positive_overlap: Share
+    positives: Count
+    negatives: Count
+    jitter: Whole
+    idle_steps: Whole
+    near_overlap: Share
+    near_weight: Amount
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from motionrec.core.boxes import area, from_xywh
+from motionrec.core.settings import Count, Positive, Share
 from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.steps import Step
 
@@ -18,11 +19,11 @@ _MIN_SIDE = 12
 class Search:
     """conf/proposals explains each setting."""
 
-    scale: float
+    scale: Positive
     thorough: bool
     on_motion: bool
-    min_actionness: float
-    most: int
+    min_actionness: Share
+    most: Count
 
     def boxes(self, step: Step) -> Boxes:
         """The step's proposals, most active first."""

@@ -3,17 +3,21 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import cv2
 import numpy as np
+from annotated_types import Interval
 from jaxtyping import Bool, Float, UInt8
 
 from motionrec.core.boxes import area
+from motionrec.core.settings import Positive
 from motionrec.core.tubes import VideoTubes
 from motionrec.tubes.flow import (
     Flow,
     FlowEstimator,
     MotionImage,
+    Preset,
     camera_flow,
     magnitude,
     motion_image,
@@ -27,9 +31,9 @@ _ACTOR_SIDE, _MAX_SIDE = 48, 720
 class Analysis:
     """How a video is sampled; conf/analysis explains each setting."""
 
-    rate: float | None = 8.0
-    side: int = 222
-    flow: str = "fast"
+    rate: Positive | None = 8.0
+    side: Annotated[int, Interval(ge=32, le=4096)] = 222
+    flow: Preset = "fast"
     compensate_camera: bool = True
     compress_motion: bool = True
 

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
+from annotated_types import MinLen
 from jaxtyping import Float, Int8, UInt8
 from torch import Tensor, nn
 from torch.nn import functional
 
 from motionrec.core.errors import InputError
+from motionrec.core.settings import Count, Whole
 
 MAP_STRIDE = 8
 _STRIDES = (MAP_STRIDE, 16, 32)
@@ -27,9 +29,9 @@ class Trunks:
 
     appearance: str
     flow: str
-    context: Sequence[int]
-    channels: int
-    frozen_stride: int
+    context: Annotated[list[int], MinLen(1)]
+    channels: Count
+    frozen_stride: Whole
 
 
 Pretrained = bool | str

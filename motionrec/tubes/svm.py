@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
-from sklearn.svm import LinearSVC
+
+from motionrec.core.settings import Amount, Count, Positive, Share, Whole
 
 Features = Float[np.ndarray, "regions features"]
 Linear = tuple[Float[np.ndarray, "outputs features"], Float[np.ndarray, " outputs"]]
@@ -19,22 +18,25 @@ _EASY = -1.2  # R-CNN's score below which a negative leaves the working set
 class Svm:
     """conf/svm explains each setting."""
 
-    c: float
-    bias_multiplier: float
-    positive_weight: float
-    positive_overlap: float
-    negative_overlap: float
-    mining_rounds: int
-    frames: int
-    regions_per_frame: int
+    c: Positive
+    bias_multiplier: Positive
+    positive_weight: Positive
+    positive_overlap: Share
+    negative_overlap: Share
+    mining_rounds: Whole
+    frames: Count
+    regions_per_frame: Count
     own_proposals: bool
-    ridge: float
+    ridge: Amount
 
 
 def train_svm(
     features: Features, positive: Bool[np.ndarray, " regions"], negative: np.ndarray, settings: Svm
 ) -> tuple[np.ndarray, float]:
     """One class against the rest. Each round adds the negatives that lie within the margin."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
     if not (positive.any() and negative.any()):
         return np.zeros(features.shape[1]), 1.0 if positive.any() else -1.0
     svm = LinearSVC(
@@ -63,6 +65,8 @@ def train_svm(
 
 
 def train_box_regression(features: Features, offsets: Float[np.ndarray, "regions 4"], ridge: float) -> Linear:
+    from sklearn.linear_model import Ridge
+
     if not len(features):
         return np.zeros((4, features.shape[1])), np.zeros(4)
     model = Ridge(alpha=ridge).fit(features, offsets)

@@ -1,12 +1,12 @@
 """Choosing the decoder's settings on validation videos."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
 
-from motionrec.core.errors import InputError
+from motionrec.core.settings import checked
 from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.tubes.decoder import ActionClass, ClassDecoding, Decoder
 from motionrec.tubes.metrics import liris_f1, video_map
@@ -14,24 +14,18 @@ from motionrec.tubes.metrics import liris_f1, video_map
 # Chance moves a few dozen validation tubes by this much, so a smaller gain does not count.
 MIN_SHARED_GAIN, MIN_CLASS_GAIN = 0.015, 0.06
 PER_CLASS = ("contrast", "threshold", "switch_cost")
-_SCORES = ("threshold", "min_score", "empty_score")  # the only settings that may be negative
 
 
 def candidates(choices: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Each setting is one value, or a list to choose from whose first is the starting point."""
-    options = {name: list(value) if isinstance(value, list) else [value] for name, value in choices.items()}
-    for name, values in options.items():
-        if not values or not all(_is_valid(name, value) for value in values):
-            remedy = "See docs/tubes.md for the settings."
-            raise InputError(f"decoder.{name} cannot be {choices[name]!r}", remedy=remedy)
-    return options
 
+    def valid(name: str, value: Any) -> Any:
+        return getattr(checked(Decoder, {name: value}, "decoder"), name)
 
-def _is_valid(name: str, value: Any) -> bool:
-    kind: Any = next((field.type for field in fields(Decoder) if field.name == name), ())
-    if not (isinstance(value, kind) or (type(value) is int and isinstance(0.0, kind))):
-        return False
-    return value is None or name in _SCORES or value >= (name == "top_scores")
+    return {
+        name: [valid(name, value) for value in (given if isinstance(given, list) and given else [given])]
+        for name, given in choices.items()
+    }
 
 
 def quality(found: Sequence[VideoTubes], truth: Sequence[VideoTubes]) -> float:
@@ -40,15 +34,15 @@ def quality(found: Sequence[VideoTubes], truth: Sequence[VideoTubes]) -> float:
 
 
 class Tuner:
-    """Coordinate ascent over the candidates. With no true tube to go by, the first of each stands."""
+    """Coordinate ascent over the `candidates`. With no true tube to go by, the first of each stands."""
 
     def __init__(
         self,
-        choices: Mapping[str, Any],
+        options: Mapping[str, Sequence[Any]],
         videos: Sequence[tuple[Detections, VideoTubes]],
         decoding: ClassDecoding,
     ) -> None:
-        self._options, self._decoding = candidates(choices), decoding
+        self._options, self._decoding = options, decoding
         self._videos = [(replace(detections, shapes=None), truth) for detections, truth in videos]
         self._labels = {tube.label for _, truth in videos for tube in truth.tubes}
         self._quality = cache(self._measure)

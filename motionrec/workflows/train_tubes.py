@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -11,6 +11,7 @@ from typing import Any, cast
 from omegaconf import OmegaConf
 
 from motionrec.core.errors import InputError
+from motionrec.core.settings import checked
 from motionrec.core.tubes import Clip, Dataset
 from motionrec.io.datasets import read_dataset
 from motionrec.io.detections import read_detections, write_detections
@@ -25,11 +26,11 @@ from motionrec.training.fit_detector import fit_detector
 from motionrec.training.run import Run
 from motionrec.training.tube_data import TubeData
 from motionrec.training.tube_modules import ClipScoring
+from motionrec.training.tube_settings import Source, TubeSettings
 from motionrec.tubes.decoder import ActionClass
-from motionrec.tubes.model import TubeModel, build_detector
+from motionrec.tubes.model import Design, TubeModel
 from motionrec.tubes.region_detector import RegionDetector
 from motionrec.tubes.steps import fitting_side
-from motionrec.tubes.tuning import candidates
 from motionrec.workflows.tube_logging import log_tubes
 
 SPLIT_FILE = "split.json"
@@ -39,19 +40,21 @@ _ONLINE_METRICS = ("online_liris_f1", "online_video_map_20", "online_video_map_5
 def train_tubes(run: Run) -> dict[str, Any]:
     started = time.monotonic()
     config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
-    candidates(config["decoder"])  # a wrong setting should fail now, not after training
+    settings = TubeSettings.read(config)
     reused = None if config["reuse"] is None else Path(str(config["reuse"])).expanduser()
-    dataset = _dataset(run, reused)
-    model = _reused_model(reused, config) if reused else _new_model(run, config, dataset)
+    dataset = _dataset(
+        run, settings.source, checked(SampleSize, config["data"]["sample"], "data.sample"), reused
+    )
+    model = _reused_model(reused, settings.design) if reused else _new_model(run, settings, dataset)
     data = TubeData(run, dataset, model.analysis)
     if not reused:
-        fit_detector(run, config, model.detector, data)
-        if config["schedule"]["refit"] and dataset.val:
+        fit_detector(run, settings, model.detector, data)
+        if settings.schedule.refit and dataset.val:
             # Their scores are stored now, while the networks have not seen them.
             _score(run, model, data, dataset.val)
-            fit_detector(run, config, model.detector, data, refit=True)
+            fit_detector(run, settings, model.detector, data, refit=True)
 
-    decoding = DecodeTubes(run, dataset, model, config["decoder"])
+    decoding = DecodeTubes(run, dataset, model, settings.decoder)
     _score(run, model, data, dataset.val + dataset.test, [decoding], reused)
     if run.is_main:
         model.save(run.folder)
@@ -60,9 +63,8 @@ def train_tubes(run: Run) -> dict[str, Any]:
     return metrics
 
 
-def _dataset(run: Run, reused: Path | None) -> Dataset:
-    settings = run.config.data
-    root = run.data_root or generate_rooms(run.cache / "samples", SampleSize(**settings.sample), run.console)
+def _dataset(run: Run, settings: Source, sample: SampleSize, reused: Path | None) -> Dataset:
+    root = run.data_root or generate_rooms(run.cache / "samples", sample, run.console)
     dataset = read_dataset(root, settings.first_frame, settings.attribute, run.cache)
     for note in dataset.notes:
         run.console.print(note)
@@ -81,20 +83,19 @@ def _dataset(run: Run, reused: Path | None) -> Dataset:
     return dataset
 
 
-def _new_model(run: Run, config: dict[str, Any], dataset: Dataset) -> TubeModel:
-    design = {section: config.get(section) for section in ("analysis", "network", "proposals")}
-    truth = [clip.truth for clip in dataset.train]
-    if config["analysis"]["side"] == "auto":
-        design["analysis"] = config["analysis"] | {"side": fitting_side(truth)}
-    detector = build_detector(design, len(dataset.classes), config["network"]["pretrained"])
+def _new_model(run: Run, settings: TubeSettings, dataset: Dataset) -> TubeModel:
+    design, truth = settings.design, [clip.truth for clip in dataset.train]
+    if settings.fitted_side:
+        design = replace(design, analysis=replace(design.analysis, side=fitting_side(truth)))
+    detector = design.build(len(dataset.classes), design.network.pretrained)
     classes = [ActionClass.measure(label, truth) for label in dataset.classes]
     return TubeModel(design, detector, classes, classes, run.generated)
 
 
-def _reused_model(folder: Path, config: dict[str, Any]) -> TubeModel:
+def _reused_model(folder: Path, design: Design) -> TubeModel:
     model = TubeModel.load(folder)
-    kind = model.design["network"]["kind"]
-    if kind != config["network"]["kind"]:  # the decoder's settings would be on another scale
+    kind = model.design.network.kind
+    if kind != design.network.kind:  # the decoder's settings would be on another scale
         raise InputError(f"holds a {kind} network", file=folder, remedy="Name the experiment that made it.")
     return model
 

@@ -16,24 +16,6 @@ def metrics(job):
     return json.loads((job / "metrics.json").read_text())
 
 
-def wandb_records(job):
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    (path,) = job.glob("wandb/offline-run-*/*.wandb")
-    content, position, pending, records = path.read_bytes(), 7, b"", []
-    # LevelDB's log format: blocks of 32 KiB, in which a piece has a checksum, a length and a kind.
-    while position + 7 <= len(content):
-        if -position % 32768 in range(1, 7):
-            position += -position % 32768
-            continue
-        length, kind = int.from_bytes(content[position + 4 : position + 6], "little"), content[position + 6]
-        pending, position = pending + content[position + 7 : position + 7 + length], position + 7 + length
-        if kind in (1, 4):
-            records.append(Record.FromString(pending))
-            pending = b""
-    return records
-
-
 def test_a_sweep_ends_with_one_table_even_if_a_job_fails(sweep, tmp_path, capsys):
     with pytest.raises(SystemExit, match=r"error: video0\.mp4: is bad"):
         sweep("fail_on_rank=0,null", "seed=0,1")
@@ -75,12 +57,9 @@ def test_submitit_runs_a_job_as_this_process_does(sweep, toy, tmp_path):
     assert len(results(tmp_path / "sweep")) == 1
 
 
-def test_each_job_has_its_own_wandb_run_closed_even_on_failure(sweep, tmp_path, monkeypatch):
-    for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path / "wandb"))
+def test_each_job_has_its_own_wandb_run_closed_even_on_failure(sweep, tmp_path, wandb_records):
     with pytest.raises(SystemExit):
         sweep("logger=wandb", "logger.mode=offline", "fail_on_rank=0,null")
-    pytest.importorskip("wandb").teardown()
     jobs = [wandb_records(tmp_path / "sweep" / job) for job in "01"]
     runs = [next(record.run for record in job if record.HasField("run")) for job in jobs]
     assert [run.run_group for run in runs] == ["sweep"] * 2

@@ -29,7 +29,7 @@ def choices(*names):
 
 
 PAPER = Decoder(**choices("paper"))
-DEFAULT = Tuner(choices("paper", "svm"), [], decode_class).tune(CLASSES)[0].decoder
+DEFAULT = Tuner(candidates(choices("paper", "svm")), [], decode_class).tune(CLASSES)[0].decoder
 
 
 def scene(*actors, missing=(), stride=1):
@@ -161,7 +161,7 @@ def test_a_delay_shorter_than_the_networks_view_is_refused():
 def test_tuning_finds_the_threshold_that_parts_the_actor_from_a_bystander():
     truth = replace(VIDEO, tubes=[Tube("a", 20, np.tile([0.0, 10, 40, 90], (40, 1)))])
     options = choices("paper", "svm") | {"threshold": [-0.4, 0.0, 0.5], "min_score": -1, "contrast": 0}
-    tuner = Tuner(options, [(scene((0, 20, 60, 1), (300, 0, 100, 0.2)), truth)], decode_class)
+    tuner = Tuner(candidates(options), [(scene((0, 20, 60, 1), (300, 0, 100, 0.2)), truth)], decode_class)
     assert [action.decoder.threshold for action in tuner.tune(CLASSES)] == [0.5, 0.5]
     assert [action.decoder.threshold for action in tuner.adapt(using(DEFAULT))] == [0.5, DEFAULT.threshold]
 

@@ -1,0 +1,38 @@
+"""Checking a config's values against the dataclass that takes them."""
+
+from typing import Annotated, Any, TypeVar
+
+from annotated_types import Ge, Gt, Interval
+
+from motionrec.core.errors import InputError
+
+Kind = TypeVar("Kind")
+
+Count = Annotated[int, Gt(0)]
+Whole = Annotated[int, Ge(0)]
+Positive = Annotated[float, Gt(0)]
+Amount = Annotated[float, Ge(0)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+
+
+def checked(kind: type[Kind], values: Any, section: str = "") -> Kind:
+    """`values` as a `kind`, or an error that names the setting as an override of `section` would."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        faults = error.errors()
+    # The last parts of a fault's place may name a union's members, and not settings.
+    fault, names = faults[0], [section] if section else []
+    for part in fault["loc"]:
+        if not isinstance(values, dict):
+            break
+        names, values = [*names, str(part)], values.get(part)
+    name = ".".join(names)
+    if fault["type"] == "unexpected_keyword_argument":
+        raise InputError(f"there is no setting {name}", remedy="List the settings with --cfg job.")
+    if fault["type"] == "missing":
+        raise InputError(f"the setting {name} is missing", remedy="Add it to the config.")
+    wanted = fault["msg"].replace("Input should", "It should")
+    raise InputError(f"{name} cannot be {values!r}", remedy=f"{wanted}.")
