@@ -18,6 +18,7 @@ from omegaconf.errors import MissingMandatoryValue
 from motionrec.cli.main import messages_not_tracebacks
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely
+from motionrec.workflows.overrides import as_meant, explained
 
 
 class Sweep(Callback):
@@ -55,11 +56,12 @@ def _job(config: DictConfig) -> float | None:
 def main() -> None:
     collect_rarely()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors then reach us, and bad input is told from a bug.
+    sys.argv[1:] = map(as_meant, sys.argv[1:])
     with messages_not_tracebacks():
         try:
             _job()
         except (HydraException, MissingMandatoryValue) as error:
-            sys.exit(f"error: {str(error).partition('Config search path:')[0].strip()}")
+            raise explained(error) from None
         finally:
             while Sweep.folders:
                 _summarise(Sweep.folders.pop())

@@ -152,16 +152,24 @@ class Run:
         module: pl.LightningModule,
         data: pl.LightningDataModule,
         callbacks: Sequence[pl.Callback] = (),
+        *,
+        alone: bool = False,
         **settings: Any,
     ) -> pl.Trainer:
         """Train one stage, whose name is unique in the run, from where an earlier attempt got to.
 
         The global generators are seeded anew for each epoch. Any other state must be in a `state_dict`.
+        A stage trained `alone` belongs to this process, which waits for no other and logs nothing.
         """
+        if alone:
+            strategy = pl.strategies.SingleDeviceStrategy(self.trainer().strategy.root_device)
+            settings |= {"strategy": strategy, "devices": 1, "logger": False}
         path = self.folder / run_folder.CHECKPOINTS / f"{stage.replace('/', '-').replace('=', '-')}.ckpt"
         saver = checkpoints.BetweenEpochs(path, self.config.checkpoint_seconds, self.config.seed)
         trainer = self.trainer([saver, *callbacks], **settings)
         state = self._stored(path)
+        if not alone:
+            self.gather([])  # No process may find a checkpoint that another has written since.
         if state.get("finished"):
             self.console.print(f"{stage}: already trained in this folder.")
             checkpoints.restore_finished(state, trainer, module, callbacks)
@@ -169,7 +177,7 @@ class Run:
             if state:
                 self.console.print(f"{stage}: resuming after epoch {state['epoch']}.")
             trainer.fit(module, datamodule=data, ckpt_path=path if state else None)
-            if self.is_main:
+            if trainer.is_global_zero:
                 save_weights(path, checkpoints.finished_state(trainer, callbacks))
         checkpoints.reseed(self.config.seed, stage)
         return trainer
@@ -181,7 +189,6 @@ class Run:
                 state = load_weights(path)
             except InputError:
                 self.console.print(f"{path} is damaged, so that stage starts again.", soft_wrap=True)
-        self.gather([])  # No process may find a checkpoint that another has written since.
         return state
 
     def log_image(self, name: str, image: np.ndarray) -> None:

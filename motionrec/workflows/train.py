@@ -15,6 +15,7 @@ from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely, reuse_freed_memory
 from motionrec.training.processes import MESSAGE
 from motionrec.training.run import Run
+from motionrec.workflows.overrides import as_meant, explained, quoted
 
 
 def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None) -> dict[str, Any]:
@@ -22,12 +23,12 @@ def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None
 
     `config_dir` holds further configs, such as `experiment/mine.yaml`.
     """
-    search = [f"hydra.searchpath=[{json.dumps(str(Path(config_dir).absolute()))}]"] if config_dir else []
+    search = [f"hydra.searchpath=[{quoted(str(Path(config_dir).absolute()))}]"] if config_dir else []
     try:
         with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
-            config = hydra.compose("config", [*overrides, *search])
+            config = hydra.compose("config", [*map(as_meant, overrides), *search])
     except HydraException as error:
-        raise InputError(str(error)) from None
+        raise explained(error) from None
     return run_experiment(config, Path(out), overrides)
 
 
