@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, UInt8
 
 
 class Flag(IntFlag):
-    """Why a frame should not be trusted."""
+    """What was wrong on a frame."""
 
     NO_POINTS = 1
     """Too few markers and keypoints: the pose rests on masks or on the frames around it."""
@@ -17,6 +17,8 @@ class Flag(IntFlag):
     """Some points lay far from the model, and were all but ignored."""
     POOR_FIT = 8
     """Many points, or a mask, disagree with the model."""
+    UNTRUSTED = NO_POINTS | POOR_FIT
+    """Nothing is measured on, or learned from, such a frame."""
 
 
 @dataclass(eq=False)
@@ -54,3 +56,7 @@ class Fit:
     @property
     def frames(self) -> int:
         return len(self.poses)
+
+    @property
+    def trusted(self) -> Bool[np.ndarray, " frames"]:
+        return self.flags & Flag.UNTRUSTED == 0

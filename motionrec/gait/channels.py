@@ -1,6 +1,7 @@
 """What the network is shown of each node in a window."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from jaxtyping import Float
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from motionrec.gait.windows import Encoding
 
-CHANNELS = ("value", "posture", "motion", "velocity", "contrast", "bend", "bone", "phase")
+Channel = Literal["value", "posture", "motion", "velocity", "contrast", "bend", "bone", "phase"]
 
 
 class Channels(nn.Module):
@@ -17,7 +18,7 @@ class Channels(nn.Module):
     `bend` is a node's offset from its neighbours, as in an arched back, and `bone` the way from its parent.
     """
 
-    def __init__(self, encoding: Encoding, names: Sequence[str]) -> None:
+    def __init__(self, encoding: Encoding, names: Sequence[Channel]) -> None:
         super().__init__()
         self.names, self.twins = tuple(names), list(encoding.graph.mirror)
         links = torch.from_numpy(encoding.graph.links())
@@ -32,7 +33,7 @@ class Channels(nn.Module):
             channels = [self.one(name, values) for name in self.names]
         return torch.cat([channel.expand(*values.shape[:3], -1) for channel in channels], -1)
 
-    def one(self, name: str, values: Tensor) -> Tensor:
+    def one(self, name: Channel, values: Tensor) -> Tensor:
         frames, posture = values.shape[1], values.mean(1, keepdim=True)
         match name:
             case "posture":

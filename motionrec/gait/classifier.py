@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from motionrec.core.errors import InputError
 from motionrec.gait.channels import Channels
-from motionrec.gait.graphs import Graph, twins_by_name
+from motionrec.gait.graphs import OTHER_SIDE, Graph, twins_by_name
 from motionrec.gait.recipe import Recipe
 from motionrec.gait.recordings import Recording
 from motionrec.gait.statistics import KernelClassifier, describe
@@ -26,7 +26,6 @@ _SIDE = re.compile(
     r"left|right|^[lr](?=[\W_]*$|[\W_]*([fh]|fore|front|hind)(?![a-z]))|(?<=^[fh])[lr](?![a-z])",
     re.IGNORECASE,
 )
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Classes:
 
 def _twin(label: str) -> str:
     def other(side: re.Match[str]) -> str:
-        word = _OTHER_SIDE[side[0].lower()]
+        word = OTHER_SIDE[side[0].lower()]
         return word.upper() if side[0].isupper() else word.title() if side[0].istitle() else word
 
     return _SIDE.sub(other, label, count=1)
@@ -149,7 +148,7 @@ class Classifier(nn.Module):
             classifier = cls(encoding, Classes(**stored["classes"]), recipe)
             classifier.load_state_dict(stored["weights"])
             classifier.gaits, classifier.generated = stored["gaits"], stored["generated"]
-        except (KeyError, TypeError, RuntimeError):
+        except (InputError, KeyError, TypeError, RuntimeError):
             raise InputError(
                 "is not a lameness classifier", file=folder / WEIGHTS, remedy="Train again."
             ) from None

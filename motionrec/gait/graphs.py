@@ -19,7 +19,7 @@ _CHAINS = (
     "croup *_tuber_coxae *_hip *_stifle *_hock *_hind_fetlock *_hind_hoof *_hind_toe",
 )
 _LEFT_OUT_JOINTS = ("Mouth", "LEar", "REar")
-_SIDES = {"left": "right", "right": "left", "l": "r", "r": "l"}
+OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ def joint_graph(names: Sequence[str], parents: Sequence[int]) -> Graph:
     return Graph(kept_names, kept_parents, tuple(mirror_order(kept_names)))
 
 
-def other_side(name: str) -> list[str]:
+def _twin_spellings(name: str) -> list[str]:
     """The spellings that a name's twin may have: left for right, or L for R at a word's start or end."""
     places = re.finditer(r"left|right|(?<![a-z])[lr]|[lr](?![a-z])", name, re.IGNORECASE)
-    return [key(name[: at.start()] + _SIDES[at[0].lower()] + name[at.end() :]) for at in places]
+    return [key(name[: at.start()] + OTHER_SIDE[at[0].lower()] + name[at.end() :]) for at in places]
 
 
 def twins_by_name(names: Sequence[str]) -> tuple[int, ...]:
@@ -80,7 +80,7 @@ def twins_by_name(names: Sequence[str]) -> tuple[int, ...]:
 def _twins(names: Sequence[str], landmarks: Sequence[str | None]) -> tuple[int, ...]:
     keys, twins = [key(name) for name in names], []
     for index, (name, landmark) in enumerate(zip(names, landmarks, strict=True)):
-        spelt = [keys.index(twin) for twin in other_side(name) if twin in keys]
+        spelt = [keys.index(twin) for twin in _twin_spellings(name) if twin in keys]
         if not spelt and landmark and mirror_name(landmark) in landmarks:
             spelt = [landmarks.index(mirror_name(landmark))]
         twins.append(spelt[0] if spelt else index)

@@ -1,13 +1,14 @@
 """A recording to analyse or classify: markers, keypoints or a fit."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
-from motionrec.core.fit import Fit, Flag
+from motionrec.core.fit import Fit
 from motionrec.core.points import Markers, Points
 from motionrec.gait.track import PART_LANDMARKS, Track, outranking, track_of
 from motionrec.io.fits import is_fit, read_fit
@@ -35,7 +36,7 @@ class Recording:
         """Every fit's file has the same name, so its folder's is added."""
         return f"{self.path.parent.name}/fit.npz" if self.path.name == "fit.npz" else self.path.name
 
-    @property
+    @cached_property
     def track(self) -> Track:
         return track_of(self.points)
 
@@ -62,6 +63,9 @@ def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recordin
     if options.fps is not None and not 0 < options.fps < 1e5:
         raise InputError(f"{options.fps:g} is not a frame rate", remedy="Give frames a second, such as 60.")
     fit = read_fit(path) if (path / "fit.npz").is_file() or is_fit(path) else None
+    if fit and not fit.trusted.any():
+        remedy = "See the fit's report, correct its inputs and fit again."
+        raise InputError("every frame is flagged as fitted badly or empty", file=path, remedy=remedy)
     points = (
         fitted_points(fit) if fit else read_points(path, options.individual, unit=options.unit, up=options.up)
     )
@@ -74,10 +78,13 @@ def fitted_points(fit: Fit) -> Markers:
     covered = {*marked, *outranking(marked)}
     extra = [index for index, name in enumerate(fit.landmark_names) if name not in covered]
     positions = np.concatenate([fit.markers, fit.landmarks[:, extra]], 1).astype(float)
-    positions[(fit.flags & Flag.NO_POINTS) > 0] = np.nan
+    positions[~fit.trusted] = np.nan
     own = [fit.landmark_names[index] for index in extra]
     for column, name in enumerate([*marked, *own]):
         # Where nothing was observed, the model's guess must not pass for a measurement.
         if name in PART_LANDMARKS and name in fit.landmark_names:
             positions[~fit.seen[:, fit.landmark_names.index(name)], column] = np.nan
-    return Markers(positions, (*fit.marker_names, *own), fit.fps, notes=tuple(fit.notes))
+    notes = list(fit.notes)
+    if left_out := np.count_nonzero(~fit.trusted):
+        notes.append(f"{left_out} of {fit.frames} frames were fitted badly or empty, and were left out.")
+    return Markers(positions, (*fit.marker_names, *own), fit.fps, notes=tuple(notes))

@@ -5,18 +5,22 @@ is a few large matrix products, and nothing is transposed from the first unit to
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from annotated_types import Interval
 from jaxtyping import Float
 from torch import Tensor, nn
+
+from motionrec.core.settings import Count
 
 
 @dataclass(frozen=True)
 class Architecture:
-    units: int = 4
-    width: int = 64
-    kernel: int = 9
-    dropout: float = 0.4
+    units: Count = 4
+    width: Count = 64
+    kernel: Count = 9
+    dropout: Annotated[float, Interval(ge=0, le=0.9)] = 0.4
 
 
 class Unit(nn.Module):

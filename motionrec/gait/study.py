@@ -31,7 +31,7 @@ def split(examples: Sequence[Example], folds: int | None, seed: int) -> list[Fol
         raise InputError(f"only {len(subjects)} subjects have usable recordings", remedy=remedy)
     if folds is None:
         folds = len(subjects) if len(subjects) <= MOST_SUBJECTS_ALONE else DEFAULT_FOLDS
-    if not (isinstance(folds, int) and 2 + (len(subjects) < 5) <= folds <= len(subjects)):
+    if not 2 + (len(subjects) < 5) <= folds <= len(subjects):
         problem = f"{len(subjects)} subjects cannot be split into {folds} folds"
         raise InputError(
             problem, place="study.folds", remedy="Leave it out, or give fewer folds than subjects."

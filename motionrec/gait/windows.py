@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Ge, MultipleOf
 
 from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
+from motionrec.core.settings import Count, Positive
 from motionrec.gait import signals
 from motionrec.gait.graphs import Graph, joint_graph, point_graph
 from motionrec.gait.recordings import Recording
@@ -14,7 +17,7 @@ from motionrec.gait.strides import Bout, find_bouts
 from motionrec.gait.track import Track
 from motionrec.io.tables import key
 
-INPUTS = ("markers", "pose", "joints")
+Input = Literal["markers", "pose", "joints"]
 MAX_WINDOWS = 128  # from one recording, spread evenly over it
 
 _LEAST_KNOWN = 0.7  # share of a window's points
@@ -25,9 +28,9 @@ class Windowing:
     """With `aligned`, a window is one stride without size or drift; otherwise raw frames at `hertz`."""
 
     aligned: bool = True
-    frames: int = 16
-    hertz: float = 30
-    averaged: int = 1  # how many successive strides are averaged into each aligned window
+    frames: Annotated[int, Ge(4), MultipleOf(2)] = 16
+    hertz: Positive = 30
+    averaged: Count = 1  # how many successive strides are averaged into each aligned window
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,14 @@ class Windows:
 class Encoding:
     """All that is needed to cut any recording as the training recordings were cut."""
 
-    input: str
+    input: Input
     graph: Graph
     side_view: bool
     windowing: Windowing
     lead: tuple[str, ...] = ()  # the points that time the steps, where no name is known as a limb
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording], input: str, windowing: Windowing) -> "Encoding":
+    def of(cls, recordings: Sequence[Recording], input: Input, windowing: Windowing) -> "Encoding":
         """From the points that every recording has."""
         first, track = recordings[0], recordings[0].track
         if input != "markers":
@@ -120,9 +123,10 @@ class Encoding:
                     "it was fitted with another skeleton", file=recording.path, remedy="Use one model."
                 )
             joints = [fit.joint_names.index(name) for name in self.graph.names]
+            posed = _without_heading(fit.poses, track) if self.input == "pose" else fit.joints
+            positions = signals.fill_gaps(np.where(fit.trusted[:, None, None], posed[:, joints], np.nan))
             if self.input == "pose":
-                return _without_heading(fit.poses.reshape(fit.frames, -1, 3), track)[:, joints], known
-            positions = fit.joints[:, joints]
+                return positions, known
         values = track.in_body_frame(positions)
         return (values[..., ::2] if self.side_view else values), known
 
@@ -198,9 +202,10 @@ def _widest_swinging(graph: Graph, points: np.ndarray) -> tuple[str, ...]:
     return tuple(graph.names[node] for node in pair)
 
 
-def _without_heading(turns: np.ndarray, track: Track) -> np.ndarray:
+def _without_heading(poses: np.ndarray, track: Track) -> np.ndarray:
     from scipy.spatial.transform import Rotation
 
+    turns = poses.reshape(len(poses), -1, 3)
     yaw = np.arctan2(track.forward[:, 1], track.forward[:, 0])
     root = Rotation.from_rotvec(np.outer(-yaw, [0, 0, 1])) * Rotation.from_rotvec(turns[:, 0])
     return np.concatenate([root.as_rotvec()[:, None], turns[:, 1:]], 1)

@@ -103,7 +103,7 @@ def read_motion(path: Path, model: ModelFile) -> MotionFile:
             np.arange(len(poses)), np.flatnonzero(missing) if missing.dtype == bool else missing
         )
     flags = fields.array("flags", len(poses)).astype(int) if "flags" in fields else 0
-    good = posed & (flags & (Flag.NO_POINTS | Flag.POOR_FIT) == 0)
+    good = posed & (flags & Flag.UNTRUSTED == 0)
     offsets = None
     if "vertex_offsets" in fields:
         offsets = (

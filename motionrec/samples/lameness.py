@@ -4,8 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Ge
 from rich.progress import track
 
 from motionrec.body.gaits import Gait, generate_gait
@@ -14,28 +16,17 @@ from motionrec.body.load import load_model
 from motionrec.body.model import BodyModel
 from motionrec.core.errors import InputError
 from motionrec.core.points import Markers
+from motionrec.core.settings import Count
 from motionrec.gait.evidence import HEAD, PELVIS
 from motionrec.io.files import FORMAT_VERSION, locked
+from motionrec.io.fits import read_fit, write_fit
 from motionrec.io.tables import write_csv
 
-_ON_EACH_SIDE = (
-    "elbow",
-    "carpus",
-    "fore_fetlock",
-    "fore_hoof",
-    "tuber_coxae",
-    "stifle",
-    "hock",
-    "hind_fetlock",
-    "hind_hoof",
-)
+_FORE = ("elbow", "carpus", "fore_fetlock", "fore_hoof")
+_HIND = ("tuber_coxae", "stifle", "hock", "hind_fetlock", "hind_hoof")
 MARKERS = (
-    "poll",
-    "nose",
-    "withers",
-    "back",
-    "croup",
-    *(f"{s}_{n}" for s in ("left", "right") for n in _ON_EACH_SIDE),
+    *("poll", "nose", "withers", "back", "croup"),
+    *(f"{side}_{part}" for side in ("left", "right") for part in (*_FORE, *_HIND)),
 )
 _NOISE = 0.001  # metres
 _FPS = 30
@@ -45,9 +36,9 @@ _FPS = 30
 class Herd:
     """Each horse is recorded `trials` times sound, and as often lame on each limb."""
 
-    horses: int = 7
-    trials: int = 1
-    seconds: float = 6
+    horses: Annotated[int, Ge(3)] = 7
+    trials: Count = 1
+    seconds: Annotated[float, Ge(2)] = 6
 
 
 def record(model: BodyModel, gait: Gait) -> Markers:
@@ -66,10 +57,6 @@ def write_markers(path: Path, markers: Markers) -> None:
 
 def herd_folder(cache: Path, herd: Herd, *, fitted: bool) -> Path:
     """A folder of marker files or, if `fitted`, of the model's fits to them, with `labels.csv`."""
-    if herd.horses < 3 or herd.trials < 1 or herd.seconds < 2:
-        raise InputError(
-            "is too small", place="data.sample", remedy="Ask for 3 horses, 1 trial and 2 s or more."
-        )
     model = load_model()
     rows: list[tuple[str, str, str, int]] = []
     recordings = []
@@ -80,11 +67,12 @@ def herd_folder(cache: Path, herd: Herd, *, fitted: bool) -> Path:
     # Named after its content, so that a change to the generator cannot meet stale fits.
     digest = hashlib.sha256(b"".join(one.positions.round(4).tobytes() for one in recordings))
     folder = cache / "samples" / f"lameness-{digest.hexdigest()[:12]}" / ("fits" if fitted else "markers")
+    files = {folder / row[0]: markers for row, markers in zip(rows, recordings, strict=True)}
     with locked(folder):
-        missing = [(folder / row[0], one) for row, one in zip(rows, recordings, strict=True)]
-        missing = [(path, markers) for path, markers in missing if not path.is_file()]
-        for path, markers in track(missing, "Fitting the sample", disable=not (fitted and missing)):
-            _write_fit(path, markers, model) if fitted else write_markers(path, markers)
+        # A damaged table may still read as numbers, so tables are always written again.
+        missing = [path for path in files if not (fitted and _is_whole(path))]
+        for path in track(missing, "Fitting the sample", disable=not (fitted and missing)):
+            _write_fit(path, files[path], model) if fitted else write_markers(path, files[path])
         write_csv(folder / "labels.csv", ["file", "subject", "label", "format_version"], rows)
     return folder
 
@@ -98,9 +86,15 @@ def _trot(horse: int, trial: int, label: str, seconds: float) -> Gait:
     )
 
 
+def _is_whole(fit: Path) -> bool:
+    try:
+        return bool(read_fit(fit))
+    except InputError:
+        return False
+
+
 def _write_fit(path: Path, markers: Markers, model: BodyModel) -> None:
     from motionrec.fitting.fit import fit_markers
-    from motionrec.io.fits import write_fit
 
     write_fit(path, fit_markers(markers, model))
 

@@ -40,9 +40,8 @@ class WindowDraws(Dataset):
         values, labels = self.values[drawn], self.labels[drawn]
         blend = self.schedule.mixup * torch.rand(len(items), 1)
         shift = self.schedule.posture_noise * self.spread * torch.randn(len(items), 1, *self.spread.shape)
-        return values.lerp(values.roll(1, 0), blend[..., None, None]) + shift, labels.lerp(
-            labels.roll(1, 0), blend
-        )
+        mixed = values.lerp(values.roll(1, 0), blend[..., None, None])
+        return mixed + shift, labels.lerp(labels.roll(1, 0), blend)
 
 
 class LamenessData(pl.LightningDataModule):
@@ -55,9 +54,9 @@ class LamenessData(pl.LightningDataModule):
 
 
 class LamenessModule(pl.LightningModule):
-    def __init__(self, classifier: Classifier, stage: str) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         super().__init__()
-        self.classifier, self.schedule, self.stage = classifier, classifier.recipe.training, stage
+        self.classifier, self.schedule = classifier, classifier.recipe.training
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         values, labels = batch
@@ -65,9 +64,7 @@ class LamenessModule(pl.LightningModule):
         loss = torch.nn.functional.cross_entropy(
             self.classifier(values).float(), labels, label_smoothing=smoothing
         )
-        self.log(
-            f"{self.stage}/loss", loss, on_step=False, on_epoch=True, batch_size=len(values), sync_dist=True
-        )
+        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(values))
         return loss
 
     def configure_optimizers(self) -> Any:
@@ -80,9 +77,24 @@ class LamenessModule(pl.LightningModule):
         def share(step: int) -> float:
             return min((step + 1) / (0.15 * steps), (1 + math.cos(math.pi * step / steps)) / 2)
 
-        return [optimiser], [
-            {"scheduler": torch.optim.lr_scheduler.LambdaLR(optimiser, share), "interval": "step"}
-        ]
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
+        return [optimiser], [{"scheduler": scheduler, "interval": "step"}]
+
+
+class Curves(pl.Callback):
+    """Keeps what each epoch logged, since only a run's first process has a logger. It comes last."""
+
+    def __init__(self) -> None:
+        self.epochs: list[dict[str, float]] = []
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.epochs.append({name: float(value) for name, value in trainer.callback_metrics.items()})
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": self.epochs}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.epochs = state["epochs"]
 
 
 class KeepBest(pl.Callback):
@@ -95,7 +107,7 @@ class KeepBest(pl.Callback):
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
         with trainer.precision_plugin.forward_context():
             reached = float(accuracy(confusion(module.classifier.eval(), self.validation)))
-        module.train().log(f"{module.stage}/val_accuracy", reached, sync_dist=True)
+        module.train().log("val_accuracy", reached)
         if reached > self.best["accuracy"]:
             self.best = {"accuracy": reached, "weights": copy.deepcopy(module.state_dict())}
 

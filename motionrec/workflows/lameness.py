@@ -3,27 +3,52 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, cast
+from itertools import product
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
+from annotated_types import MinLen
 from omegaconf import OmegaConf
+from rich.markup import escape
 from rich.table import Table
-from rich.text import Text
 
 from motionrec.core.errors import InputError
 from motionrec.core.precision import lightning_precision
+from motionrec.core.settings import Count, checked
 from motionrec.gait.classifier import Classes, Classifier, Example
 from motionrec.gait.recipe import Recipe
 from motionrec.gait.recordings import ReadOptions, Recording, read_recording
 from motionrec.gait.strides import find_strides
 from motionrec.gait.study import Fold, Outcome, accuracy, confusion, results_table, split
-from motionrec.gait.windows import INPUTS, Encoding
+from motionrec.gait.windows import Encoding, Input
 from motionrec.io.recording_labels import Labelled, read_recording_labels
 from motionrec.report.page import write_page
+from motionrec.samples.lameness import Herd, herd_folder, write_examination
 from motionrec.training.checkpoints import reseed
-from motionrec.training.lameness import KeepBest, LamenessData, LamenessModule
+from motionrec.training.lameness import Curves, KeepBest, LamenessData, LamenessModule
 from motionrec.training.run import Run
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Source(ReadOptions):
+    """The config's `data`."""
+
+    root: Any
+    input: Input | Annotated[list[Input], MinLen(1)]
+    table: str | None
+    classes: dict[Any, list[Any]] | None
+    opposites: list[list[str]]
+    sample: Herd
+
+
+@dataclass(frozen=True)
+class _Study:
+    folds: Count | None
+    seeds: Count
+    mirroring: bool | Annotated[list[bool], MinLen(1)] | None
+    shuffle_labels: bool
 
 
 @dataclass(frozen=True)
@@ -41,67 +66,72 @@ class _Data:
         return [example for example in self.examples if example.subject in subjects]
 
 
+@dataclass(frozen=True)
+class _Stage:
+    """One training. That of the final classifier has no subjects to test."""
+
+    name: str
+    data: _Data
+    recipe: Recipe
+    fold: Fold
+
+
+@dataclass(frozen=True)
+class _Trained:
+    """Two confusion matrices, and what each epoch logged."""
+
+    test: np.ndarray
+    validation: np.ndarray
+    epochs: list[dict[str, float]]
+
+
 def run_lameness(run: Run) -> dict[str, Any]:
     config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
-    recipe, study = Recipe.of(config["recipe"]), config["study"]
-    inputs = _listed(config["data"]["input"])
-    if not inputs or not set(inputs) <= set(INPUTS):
-        raise InputError(f"unknown input {inputs}", place="data.input", remedy=f"Use {', '.join(INPUTS)}.")
-    if not (isinstance(study["seeds"], int) and study["seeds"] >= 1):
-        raise InputError(f"is {study['seeds']}", place="study.seeds", remedy="Give how many seeds to run.")
-    mirroring = _listed(recipe.mirror if study["mirroring"] is None else study["mirroring"])
-    sets = [_load(run, config, input, recipe) for input in inputs]
-    seeds = range(run.config.seed, run.config.seed + study["seeds"])
-    splits = [split(sets[0].examples, study["folds"], seed) for seed in seeds]
+    source, study = checked(_Source, config["data"], "data"), checked(_Study, config["study"], "study")
+    recipe = Recipe.of(config["recipe"])
+    mirroring = _listed(recipe.mirror if study.mirroring is None else study.mirroring)
+    recipes = [replace(recipe, mirror=mirror) for mirror in mirroring]
+    if run.generated and run.is_main:
+        write_examination(run.folder / "sample")
+    sets = [_load(run, source, input, recipe) for input in _listed(source.input)]
+    seeds = range(run.config.seed, run.config.seed + study.seeds)
+    splits = {seed: split(sets[0].examples, study.folds, seed) for seed in seeds}
+    folds, columns = splits[seeds[0]], list(product(sets, recipes))
+    stages = [stage for column in columns for stage in _cross_validation(*column, splits)]
+    *tested, _ = _train_all(run, [*stages, _final(sets[0], recipes[-1], folds[0])])
+    counts = np.array([(one.test, one.validation) for one in tested])
+    counts = counts.reshape(len(columns), len(seeds), len(folds), *counts.shape[1:])
     outcomes = [
-        _cross_validate(run, data, replace(recipe, mirror=mirror), splits)
-        for data in sets
-        for mirror in mirroring
+        Outcome(data.encoding.input, variant.mirror, own[:, :, 0], own[:, :, 1])
+        for (data, variant), own in zip(columns, counts, strict=True)
     ]
-    everyone = frozenset().union(*(fold.test for fold in splits[0]))
-    held_out = splits[0][0].validation if recipe.training.keep_best else frozenset()
-    fold = Fold(frozenset(), held_out, everyone - held_out)
-    final = _train(run, "final", sets[0], replace(recipe, mirror=mirroring[-1]), fold)
-    final.gaits, final.generated = sets[0].gaits, run.generated
     if run.is_main:
-        final.save(run.folder)
-        _present(run, sets[0], outcomes, splits[0], recipe)
-    metrics: dict[str, Any] = outcomes[len(mirroring) - 1].metrics()
+        _present(run, sets[0], outcomes, folds, recipe)
+    metrics: dict[str, Any] = outcomes[len(recipes) - 1].metrics()
     for outcome in outcomes if len(outcomes) > 1 else ():
         name = f"test/accuracy_{outcome.input}{'_mirrored' * outcome.mirror}"
         metrics[name] = outcome.metrics()["test/accuracy"]
     return metrics | {
         "recordings": len(sets[0].examples),
-        "subjects": len(everyone),
+        "subjects": sum(len(fold.test) for fold in folds),
         "skipped": len(sets[0].skipped),
     }
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _listed(value: Item | list[Item]) -> list[Item]:
+    return list(dict.fromkeys(value)) if isinstance(value, list) else [value]
 
 
-def _root(run: Run, config: dict[str, Any], input: str) -> Path:
-    if run.data_root:
-        return run.data_root
-    from motionrec.samples.lameness import Herd, herd_folder, write_examination
-
-    if run.is_main:
-        write_examination(run.folder / "sample")
-    return herd_folder(run.cache, Herd(**config["data"]["sample"]), fitted=input != "markers")
-
-
-def _load(run: Run, config: dict[str, Any], input: str, recipe: Recipe) -> _Data:
-    settings = config["data"]
-    listed = read_recording_labels(_root(run, config, input), settings["table"], settings["classes"])
-    options = ReadOptions(**{name: settings[name] for name in ("fps", "individual", "unit", "up")})
-    recordings = [read_recording(one.path, replace(options, fps=one.fps or options.fps)) for one in listed]
+def _load(run: Run, source: _Source, input: Input, recipe: Recipe) -> _Data:
+    root = run.data_root or herd_folder(run.cache, source.sample, fitted=input != "markers")
+    listed = read_recording_labels(root, source.table, source.classes)
+    recordings = [read_recording(one.path, replace(source, fps=one.fps or source.fps)) for one in listed]
     _refuse_copies(listed, recordings)
     encoding = Encoding.of(recordings, input, recipe.windows)
-    classes = Classes.of([one.label for one in listed], settings["opposites"])
+    classes = Classes.of([one.label for one in listed], source.opposites)
     subjects = sorted({one.subject for one in listed}, key=lambda name: (len(name), name))
     labels = [classes.names.index(one.label) for one in listed]
-    if config["study"]["shuffle_labels"]:
+    if run.config.study.shuffle_labels:
         labels = np.random.default_rng(run.config.seed).permutation(labels).tolist()
     examples, skipped = [], []
     for one, label, recording in zip(listed, labels, recordings, strict=True):
@@ -126,34 +156,56 @@ def _refuse_copies(listed: Sequence[Labelled], recordings: Sequence[Recording]) 
             raise InputError(problem, file=one.path, remedy="Correct the subject, or delete one row.")
 
 
-def _cross_validate(run: Run, data: _Data, recipe: Recipe, splits: Sequence[Sequence[Fold]]) -> Outcome:
-    shape = (len(splits), len(splits[0]), *[len(data.classes.names)] * 2)
-    outcome = Outcome(data.encoding.input, recipe.mirror, np.zeros(shape, int), np.zeros(shape, int))
-    for seed, index in np.ndindex(shape[:2]):
-        fold = splits[seed][index]
-        stage = f"{outcome.input}{'-mirrored' * recipe.mirror}/seed{run.config.seed + seed}/fold{index + 1}"
-        classifier = _train(run, stage, data, recipe, fold)
-        outcome.validation[seed, index] = confusion(classifier, data.of(fold.validation))
-        classifier.fit_statistics(data.of(fold.training | fold.validation))
-        outcome.test[seed, index] = confusion(classifier, data.of(fold.test))
-        run.console.print(f"{stage} of {shape[1]}: {accuracy(outcome.test[seed, index]):.1%}")
-    return outcome
+def _cross_validation(data: _Data, recipe: Recipe, splits: dict[int, list[Fold]]) -> list[_Stage]:
+    column = data.encoding.input + "-mirrored" * recipe.mirror
+    return [
+        _Stage(f"{column}/seed{seed}/fold{number}", data, recipe, fold)
+        for seed, folds in splits.items()
+        for number, fold in enumerate(folds, 1)
+    ]
 
 
-def _train(run: Run, stage: str, data: _Data, recipe: Recipe, fold: Fold) -> Classifier:
-    reseed(run.config.seed, stage, "weights")
-    classifier, examples = Classifier(data.encoding, data.classes, recipe), data.of(fold.training)
+def _final(data: _Data, recipe: Recipe, fold: Fold) -> _Stage:
+    everyone = fold.test | fold.validation | fold.training
+    held_out = fold.validation if recipe.training.keep_best else frozenset()
+    return _Stage("final", data, recipe, Fold(frozenset(), held_out, everyone - held_out))
+
+
+def _train_all(run: Run, stages: Sequence[_Stage]) -> list[_Trained]:
+    """Processes share out whole trainings, not their batches, so their number changes no result."""
+    results = []
+    for first in range(0, len(stages), run.processes):
+        turn = stages[first : first + run.processes]
+        results += run.gather([_train(run, stage) for stage in run.shard(turn)])
+        for number, (stage, trained) in enumerate(zip(turn, results[first:], strict=True), first + 1):
+            for epoch, values in enumerate(trained.epochs):
+                run.logger.log_metrics({f"{stage.name}/{name}": values[name] for name in values}, epoch)
+            if stage.fold.test:
+                run.console.print(f"{number} of {len(stages)}, {stage.name}: {accuracy(trained.test):.1%}")
+    return results
+
+
+def _train(run: Run, stage: _Stage) -> _Trained:
+    data, fold, schedule = stage.data, stage.fold, stage.recipe.training
+    reseed(run.config.seed, stage.name, "weights")
+    classifier, curves = Classifier(data.encoding, data.classes, stage.recipe), Curves()
     run.fit(
-        stage,
-        LamenessModule(classifier, stage),
-        LamenessData(examples, classifier),
-        [KeepBest(data.of(fold.validation))] if recipe.training.keep_best else [],
-        max_epochs=recipe.training.epochs,
+        stage.name,
+        LamenessModule(classifier),
+        LamenessData(data.of(fold.training), classifier),
+        [KeepBest(data.of(fold.validation)), curves] if schedule.keep_best else [curves],
+        alone=True,
+        max_epochs=schedule.epochs,
         precision=lightning_precision(run.config.trainer.accelerator),
         enable_progress_bar=False,
     )
-    classifier.cpu().eval().fit_statistics(examples)
-    return classifier
+    classifier.cpu().eval().fit_statistics(data.of(fold.training))
+    validation = confusion(classifier, data.of(fold.validation))
+    classifier.fit_statistics(data.of(fold.training | fold.validation))
+    if not fold.test:
+        classifier.gaits, classifier.generated = data.gaits, run.generated
+        classifier.save(run.folder)
+    return _Trained(confusion(classifier, data.of(fold.test)), validation, curves.epochs)
 
 
 def _present(
@@ -168,13 +220,14 @@ def _present(
         ]
     }
     for outcome in outcomes:
-        counts = outcome.test.sum((0, 1)).astype(str).tolist()
-        rows = [[name, *row] for name, row in zip(data.classes.names, counts, strict=True)]
+        counts = outcome.test.sum((0, 1))
+        run.dashboard.confusion(f"confusion/{outcome.name}", data.classes.names, counts)
+        rows = [[name, *map(str, row)] for name, row in zip(data.classes.names, counts, strict=True)]
         tables[f"Confusion: {outcome.name}"] = [["true \\ predicted", *data.classes.names], *rows]
     for title, (header, *rows) in tables.items():
-        table = Table(*header, title=title)
+        table = Table(*map(escape, header), title=title)
         for row in rows:
-            table.add_row(*map(Text, row))
+            table.add_row(*map(escape, row))
         run.console.print(table)
         run.log_table(title, header, rows)
     write_page(

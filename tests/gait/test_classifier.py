@@ -167,7 +167,7 @@ def test_table_1_on_fits_of_the_sample(tmp_path):
     ("override", "words"),
     [
         ("data.input=pose", "needs a fit"),
-        ("data.input=video", "unknown input"),
+        ("data.input=video", "data.input cannot be"),
         ("study.folds=9", "9 folds"),
         ("recipe.network.kernel=4", "must be odd"),
     ],
