@@ -10,15 +10,15 @@ def rooms(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tmp_path_factory, rooms):
-    """A dense model that has learnt nothing, with a threshold so low that it finds tubes everywhere."""
+def eager(rooms):
+    """Overrides for a model that learns nothing, with a threshold so low that it finds tubes everywhere."""
+    pruning = ["network.pruning.min_score=-9", "network.pruning.most=2"]
+    decoder = ["threshold=-9", "min_score=-99", "switch_cost=0.001", "rival_classes=true"]
+    return ["+preset=tiny", f"data.root={rooms}", *pruning, *(f"decoder.{setting}" for setting in decoder)]
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, eager):
     folder = tmp_path_factory.mktemp("run")
-    eager = [
-        "network.pruning.min_score=0",
-        "network.pruning.most=2",
-        "decoder.threshold=0.001",
-        "decoder.min_score=-9",
-    ]
-    fixed = ["decoder.switch_cost=0.001", "decoder.rival_classes=true"]
-    motionrec.train("experiment=tubes", "+preset=tiny", f"data.root={rooms}", *eager, *fixed, out=folder)
+    motionrec.train("experiment=tubes", *eager, "decoder.threshold=0.001", out=folder)
     return folder

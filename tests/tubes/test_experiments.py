@@ -14,13 +14,6 @@ from motionrec.samples.scenes import cast
 from motionrec.training.clip_store import ClipStore
 from motionrec.tubes.model import TubeModel
 
-EAGER = [
-    "network.pruning.min_score=-9",
-    "network.pruning.most=2",
-    "decoder.threshold=-9",
-    "decoder.min_score=-99",
-]
-
 
 def tubes_of(folder):
     return {file.name: json.loads(file.read_text())["tubes"] for file in (folder / "tubes").iterdir()}
@@ -47,7 +40,7 @@ def test_decoding_again_runs_no_network_and_follows_the_new_settings(tiny_run, r
     assert TubeModel.load(tmp_path).classes[0].decoder.threshold == 0.99
 
 
-def test_binary_maps_made_elsewhere_become_the_proposals_and_masks(rooms, tmp_path):
+def test_binary_maps_made_elsewhere_become_the_proposals_and_masks(rooms, eager, tmp_path):
     block = np.zeros((240, 320), np.uint8)
     block[60:180, 80:160] = 1
     for clip in read_dataset(rooms).clips:
@@ -55,13 +48,8 @@ def test_binary_maps_made_elsewhere_become_the_proposals_and_masks(rooms, tmp_pa
         folder.mkdir(parents=True)
         for frame in range(clip.truth.frames):
             cv2.imwrite(str(folder / f"{frame}.png"), block)
-    overrides = [
-        f"data.root={rooms}",
-        f"proposals.maps={tmp_path / 'maps'}",
-        "proposals.refinements=0",
-        *EAGER,
-    ]
-    motionrec.train("experiment=liris_hms", "+preset=tiny", *overrides, out=tmp_path / "run")
+    overrides = [f"proposals.maps={tmp_path / 'maps'}", "proposals.refinements=0"]
+    motionrec.train("experiment=liris_hms", *eager, *overrides, out=tmp_path / "run")
     tubes = [tube for own in tubes_of(tmp_path / "run").values() for tube in own]
     assert tubes
     assert all(rle.iou(mask, rle.encode(block)) > 0.9 for tube in tubes for mask in tube["masks"])
