@@ -17,10 +17,11 @@ from pathlib import Path
 import numpy as np
 from lameness_data import exit_without_real_data, real_data, trots, with_asymmetry
 
+from motionrec.body.joints import LIMBS
 from motionrec.core.points import Keypoints, Markers
 from motionrec.gait.analysis import analyse
 from motionrec.gait.evidence import YARDSTICKS
-from motionrec.gait.track import LIMBS, PARTS
+from motionrec.gait.track import PARTS
 from motionrec.io.points import read_markers
 
 

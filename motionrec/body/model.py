@@ -9,10 +9,10 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from motionrec.body import surface
 from motionrec.body.joints import name_joints
 from motionrec.body.priors import PosePrior, as_buffer
 from motionrec.body.rotations import rotation_matrices
-from motionrec.body.surface import twins
 from motionrec.core.errors import InputError
 from motionrec.io.body_models import ModelFile
 
@@ -105,10 +105,10 @@ class BodyModel(nn.Module):
         for name, array in arrays.items():
             self.register_buffer(name, None if array is None else as_buffer(array), persistent=False)
 
-    @cached_property
-    def mirror(self) -> Int[Tensor, " vertices"]:
-        """For each vertex, its twin on the other side. On the CPU."""
-        return torch.from_numpy(twins(self.source.template))
+    @property
+    def normals(self) -> Float[Tensor, "vertices 3"]:
+        """Outward, on the mean shape at rest."""
+        return torch.from_numpy(surface.normals(self.source.template, self.source.faces)).to(self.template)
 
     @cached_property
     def growth(self) -> Float[Tensor, " betas"]:
@@ -180,10 +180,6 @@ class BodyModel(nn.Module):
     def rest_joints(self, betas: Float[Tensor, "*shapes betas"]) -> Float[Tensor, "*shapes joints 3"]:
         return self.joint_template + _mix(self.joint_dirs, betas)
 
-    def rest_normals(self, points: SurfacePoints) -> Float[Tensor, "*frames points 3"]:
-        """Outward unit normals of the template."""
-        return nn.functional.normalize(points.of(vertex_normals(self.template, self.faces)), dim=-1)
-
     def withers_height(self, betas: Float[Tensor, " betas"]) -> Float[Tensor, ""]:
         """Above the soles, in the rest pose. Differentiable."""
         rest = self.rest_vertices(betas)
@@ -209,15 +205,6 @@ class BodyModel(nn.Module):
     def animate(self, motion: Motion, points: SurfacePoints | None = None) -> np.ndarray:
         """`forward` for numpy."""
         return self(*motion.tensors(self.template), points).cpu().numpy()
-
-
-def vertex_normals(
-    vertices: Float[Tensor, "*frames vertices 3"], faces: Int[Tensor, "faces 3"]
-) -> Float[Tensor, "*frames vertices 3"]:
-    a, b, c = (vertices.index_select(-2, corner) for corner in faces.T)
-    areas = torch.linalg.cross(b - a, c - a)
-    sums = torch.zeros_like(vertices).index_add_(-2, faces.T.flatten(), torch.cat([areas] * 3, -2))
-    return nn.functional.normalize(sums, dim=-1)
 
 
 def _leaps(parents: Sequence[int]) -> np.ndarray:

@@ -96,10 +96,6 @@ def match_names(names: Sequence[str], near: str = "left") -> list[str | None]:
     return [name and re.sub("^(near|far)", lambda side: sides[side[0]], name) for name in found]
 
 
-def depends_on_near(names: Sequence[str]) -> bool:
-    return match_names(names, "left") != match_names(names, "right")
-
-
 def mirror_name(landmark: str) -> str:
     """The landmark's twin on the other side; one on the midline is its own."""
     return re.sub("^(left|right)_", lambda side: "right_" if side[1] == "left" else "left_", landmark)

@@ -19,14 +19,10 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", a, b)
 
 
-def spread_to_vertices(per_face: np.ndarray, faces: np.ndarray, count: int) -> np.ndarray:
-    """For each vertex, the sum over its faces."""
-    cells = (faces.ravel(), np.repeat(np.arange(len(faces)), 3))
-    return sparse.coo_array((np.ones(faces.size), cells), (count, len(faces))) @ per_face
-
-
 def normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    return unit(spread_to_vertices(face_normals(vertices, faces), faces, len(vertices)))
+    """At the vertices, with each face counted by its area."""
+    per_corner = face_normals(vertices, faces).T.repeat(3, 1)
+    return unit(np.column_stack([np.bincount(faces.ravel(), axis, len(vertices)) for axis in per_corner]))
 
 
 def edges(faces: np.ndarray) -> np.ndarray:

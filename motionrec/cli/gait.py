@@ -28,10 +28,13 @@ def gait(
     reading: dict[str, Any] = {"fps": fps, "individual": individual, "unit": unit, "up": up}
     fields = analyse_gait(file, after, out=out, run=run, height=height, **reading)
     for result in (fields, *([fields["after"]] if after else [])):
-        typer.echo(f"{result['file']}: {result['gait']}, {result['strides']} strides. {result['summary']}")
+        strides = f"{result['strides']} stride{'s' * (result['strides'] != 1)}"
+        typer.echo(f"{result['file']}: {result['gait']}, {strides}. {result['summary']}")
         for warning in result["warnings"]:
             if warning not in result["summary"]:
                 typer.echo(f"warning: {warning}")
+        for note in result["notes"]:
+            typer.echo(f"note: {note}")
         if result.get("prediction"):
             typer.echo(
                 f"Classifier: {result['prediction']} ({result['probabilities'][result['prediction']]:.0%})"

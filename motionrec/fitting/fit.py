@@ -14,7 +14,7 @@ from motionrec.core.points import Markers
 from motionrec.fitting.adam import descend
 from motionrec.fitting.energy import Energy, Stage
 from motionrec.fitting.focal import with_estimated_focal
-from motionrec.fitting.frames import representative_frames, without_spikes
+from motionrec.fitting.frames import representative_frames, without_doubled_labels, without_spikes
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.levenberg import Levenberg
 from motionrec.fitting.priors import ShapePrior, Smoothness
@@ -61,7 +61,8 @@ class Fitter:
         self.individual = Individual(model, scene, settings)
         self.shape_prior = ShapePrior(self.individual, scene, settings)
         shape = self.shape_prior.likeliest()
-        scene, self.notes = settle_cameras(scene, Standing.of(self.individual, shape))
+        scene, notes = settle_cameras(scene, Standing.of(self.individual, shape))
+        self.notes = [*recording.notes, *notes]
         if (camera := scene.lone_camera) and camera.focal_assumed:
             scene = self._with_focal(scene)
         self.start = start(self.individual, without_spikes(scene), shape)
@@ -92,7 +93,7 @@ class Fitter:
 
     def windows(self) -> Iterator[range]:
         size = RASTERISED_WINDOW if self.settings.silhouette == "pytorch3d" else WINDOW
-        for frames in np.array_split(np.arange(self.scene.frames), -(-self.scene.frames // size)):
+        for frames in self.scene.batches(size):
             yield range(frames[0], frames[-1] + 1)
 
     def fit_window(self, window: range, shape: torch.Tensor) -> State:
@@ -121,7 +122,8 @@ class Fitter:
             return descend(Energy(self.individual, scene, self.settings), state, self._smoothness(scene))
         step = max(int(scene.fps / ROUGH_RATE), 1)
         few = scene.every(step)
-        state = self._rough(replace(scene.select(few), fps=scene.fps / step), state[torch.from_numpy(few)])
+        rough = without_doubled_labels(replace(scene.select(few), fps=scene.fps / step))
+        state = self._rough(rough, state[torch.from_numpy(few)])
         solver = Levenberg(self.individual, scene, self.settings, state.interpolated(few, scene.frames))
         solver.run(_outlines(2, 1.5, 1) if self._masked else _points(2, 1), self._smoothness(scene), extra=8)
         return solver.state

@@ -1,4 +1,4 @@
-"""Choosing among frames: those that the shape is taken from, and points that jump out of their track."""
+"""Choosing among frames: those that the shape is taken from, and labels that are not believed."""
 
 import warnings
 from dataclasses import replace
@@ -7,12 +7,14 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.transform import Rotation
 
+from motionrec.body.names import mirror_name
 from motionrec.fitting.scene import Scene, Tracks
 from motionrec.fitting.state import State
 
 MOST_CANDIDATES = 1000
-SPIKE = 0.025
-"""As a share of the animal's extent."""
+SPIKE, DOUBLED = 0.025, 0.015
+"""As shares of the animal's extent."""
+_LOWER_LIMB = ("carpus", "hock", "fetlock", "hoof", "toe", "heel")
 
 
 def representative_frames(scene: Scene, state: State, count: int) -> np.ndarray:
@@ -37,20 +39,42 @@ def without_spikes(scene: Scene) -> Scene:
     return replace(scene, markers=scene.markers and _despiked(scene.markers), sights=sights)
 
 
+def without_doubled_labels(scene: Scene) -> Scene:
+    """Where a left and a right keypoint coincide, drop the less confident one.
+
+    Trackers put both labels on one limb when the other is hidden. Where the limbs do cross, little is lost.
+    """
+    places = [str(site.place) for site in scene.sites]
+    sights = [replace(s, tracks=s.tracks and _undoubled(s.tracks, places)) for s in scene.sights]
+    return replace(scene, sights=sights)
+
+
+def _undoubled(tracks: Tracks, places: list[str]) -> Tracks:
+    names = [places[site] for site in tracks.sites]
+    paired = [name.endswith(_LOWER_LIMB) and mirror_name(name) in names for name in names]
+    twins = [names.index(mirror_name(name)) if paired[own] else own for own, name in enumerate(names)]
+    together = np.linalg.norm(tracks.positions - tracks.positions[:, twins], axis=-1) < DOUBLED * _extent(
+        tracks
+    )
+    return replace(tracks, weights=tracks.weights * ~(together & (tracks.weights < tracks.weights[:, twins])))
+
+
+def _extent(tracks: Tracks) -> float:
+    step = -(-len(tracks.weights) // MOST_CANDIDATES)
+    shown = zip(tracks.positions[::step], tracks.weights[::step] > 0, strict=True)
+    return float(
+        np.median([np.ptp(frame[seen], axis=0).max() for frame, seen in shown if seen.any()] or np.inf)
+    )
+
+
 def _despiked(tracks: Tracks) -> Tracks:
     seen, positions = tracks.weights > 0, tracks.positions
     if len(seen) < 3 or not seen.any():
         return tracks
-    step = -(-len(seen) // MOST_CANDIDATES)
-    extents = [
-        np.ptp(frame[there], axis=0).max()
-        for frame, there in zip(positions[::step], seen[::step], strict=True)
-        if there.any()
-    ]
     jump = np.linalg.norm(positions[1:-1] - (positions[2:] + positions[:-2]) / 2, axis=-1)
     travel = np.linalg.norm(positions[2:] - positions[:-2], axis=-1)
     weights = tracks.weights.copy()
-    weights[1:-1][seen[2:] & seen[:-2] & (jump > SPIKE * np.median(extents or np.inf) + travel)] = 0
+    weights[1:-1][seen[2:] & seen[:-2] & (jump > SPIKE * _extent(tracks) + travel)] = 0
     return replace(tracks, weights=weights)
 
 

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from motionrec.body.joints import mirror_order
-from motionrec.body.model import BodyModel, SurfacePoints, vertex_normals
+from motionrec.body.model import BodyModel, SurfacePoints
 from motionrec.body.names import mirror_name
 from motionrec.core.fit import Fit
 from motionrec.fitting.scene import Place, Scene, Site
@@ -37,7 +37,7 @@ class Individual:
         self.num_betas = min(model.num_betas, settings.max_betas)
         self.model = _extended(model, self.num_betas, scene, settings)
         self.points = surface_points(model, [site.place for site in scene.sites])
-        normals = model.rest_normals(self.points)
+        normals = torch.nn.functional.normalize(self.points.of(model.normals), dim=-1)
         markers = normals.new_tensor([site.marker for site in scene.sites])
         self.standoffs = MARKER_STANDOFF * markers[:, None] * normals * settings.refine_points
         self.shifts = _shift_basis(scene.sites, normals)[..., : None if settings.refine_points else 0]
@@ -71,9 +71,8 @@ class Individual:
     def offsets(self, shape: Float[Tensor, " size"]) -> tuple[Tensor, Tensor]:
         """How far the vertices and the joints are from where the betas alone put them."""
         extra = slice(self.num_betas, self.model.num_betas)
-        return self.model.shape_dirs[..., extra] @ shape[extra], self.model.joint_dirs[..., extra] @ shape[
-            extra
-        ]
+        skin, joints = self.model.shape_dirs[..., extra], self.model.joint_dirs[..., extra]
+        return skin @ shape[extra], joints @ shape[extra]
 
 
 def fitted_model(model: BodyModel, fit: Fit) -> BodyModel:
@@ -125,7 +124,7 @@ def _joint_shifts(model: BodyModel) -> Float[Tensor, "joints 3 shifts"]:
 
 def _swellings(model: BodyModel) -> Float[Tensor, "vertices 3 swellings"]:
     """Overlapping bumps along the normals, the same on both sides, spread evenly over the skin."""
-    normals = vertex_normals(model.template, model.faces)
+    normals = model.normals
     side = torch.ones_like(normals)
     side[:, 1] = model.template[:, 1].sign()
     # Normals keep the two faces of a thin part apart, and skinning weights neighbouring parts.

@@ -29,7 +29,6 @@ class Loaded:
 
     recording: Recording
     videos: list[Video | None]
-    notes: list[str]
 
 
 @dataclass
@@ -78,7 +77,7 @@ def load(trial: Trial) -> Loaded:
     if markers and not sources:
         if not (rate := trial.fps or markers.fps):
             raise InputError("states no frame rate", file=trial.markers, remedy="Give --fps.")
-        return Loaded(Recording(len(markers), rate, markers, (), names), [], list(markers.notes))
+        return Loaded(Recording(len(markers), rate, markers, (), names, markers.notes), [])
     for source in sources:
         source.read(trial)
     frames = _common_length(sources)
@@ -91,9 +90,8 @@ def load(trial: Trial) -> Loaded:
     notes += [
         note for points in (markers, *(view.keypoints for view in views)) if points for note in points.notes
     ]
-    return Loaded(
-        Recording(frames, fps or ASSUMED_FPS, markers, views, names), [s.video for s in sources], notes
-    )
+    recording = Recording(frames, fps or ASSUMED_FPS, markers, views, names, notes)
+    return Loaded(recording, [source.video for source in sources])
 
 
 def pick_camera(path: Path, cameras: Sequence[Camera]) -> Camera:

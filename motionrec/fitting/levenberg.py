@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -45,7 +44,7 @@ class Levenberg:
         self._free = _observed_unknowns(individual, scene)
         self._batches = [
             (slice(frames[0], frames[-1] + 1), Energy(individual, scene.select(frames), settings))
-            for frames in np.array_split(np.arange(scene.frames), -(-scene.frames // BATCH))
+            for frames in scene.batches(BATCH)
         ]
 
     @torch.no_grad()

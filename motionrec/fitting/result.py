@@ -66,7 +66,7 @@ class Result:
 def summarise(energy: Energy, state: State, notes: Sequence[str]) -> Result:
     scene, individual, settings = energy.scene, energy.individual, energy.settings
     measured: defaultdict[str, list[np.ndarray]] = defaultdict(list)
-    for frames in np.array_split(np.arange(scene.frames), -(-scene.frames // BATCH)):
+    for frames in scene.batches(BATCH):
         batch = Energy(individual, scene.select(frames), settings)
         for name, values in _measure(batch, state[torch.from_numpy(frames)]).items():
             measured[name].append(values)

@@ -33,6 +33,7 @@ class Recording:
     """Everything in it has `frames` frames, taken at the same moments.
 
     `names` gives the place of points whose names are not known aliases; None leaves a point out.
+    `notes` say what was assumed in reading it.
     """
 
     frames: int
@@ -40,6 +41,7 @@ class Recording:
     markers: Markers | None = None
     views: Sequence[View] = ()
     names: Mapping[str, Place | None] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class Scene:
             sights=[sight.select(frames) for sight in self.sights],
             stance=self.stance and self.stance.select(frames),
         )
+
+    def batches(self, most: int) -> list[np.ndarray]:
+        """The frames, in runs of equal length."""
+        return np.array_split(np.arange(self.frames), -(-self.frames // most))
 
     def every(self, step: int) -> np.ndarray:
         """Every `step`-th frame, and the last."""

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from motionrec.body.surface import nearest_rotations
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import mask_iou
@@ -78,8 +79,7 @@ def place(standing: Standing, scene: Scene) -> Placements:
     options = [_from_markers(standing, scene.markers)] if scene.markers else []
     for method in (_from_keypoints, _from_masks):
         if not options or np.isfinite(options[-1].misfit).mean() < 0.5:
-            batches = np.array_split(np.arange(scene.frames), -(-scene.frames // _BATCH))
-            parts = [method(standing, scene.select(frames)) for frames in batches]
+            parts = [method(standing, scene.select(frames)) for frames in scene.batches(_BATCH)]
             options.append(_steadiest(*map(np.concatenate, zip(*parts, strict=True))))
     counts = np.array([np.isfinite(option.misfit).sum() for option in options])
     return options[int(np.argmax(counts >= counts.max() / 2))]
@@ -110,9 +110,7 @@ def _from_markers(standing: Standing, markers: Tracks) -> Placements:
     for _ in range(3):
         weights = (weights / weights.sum(1, keepdims=True).clip(1e-30))[..., None]
         there, here = (weights * seen).sum(1, keepdims=True), (weights * rest).sum(1, keepdims=True)
-        u, _, vt = np.linalg.svd((weights * (seen - there)).mT @ (rest - here) + 0.02 * np.outer(UP, UP))
-        u[..., 2] *= np.linalg.det(u @ vt)[:, None]
-        rotations = u @ vt
+        rotations = nearest_rotations((weights * (seen - there)).mT @ (rest - here) + 0.02 * np.outer(UP, UP))
         errors = np.square((rest - here) @ rotations.mT + there - seen).sum(-1)
         weights = firm / (1 + errors / 0.4**2) ** 2
     misfit = 1 - weights.sum(1) / firm.sum(1).clip(1e-30)

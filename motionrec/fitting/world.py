@@ -11,9 +11,8 @@ from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.fitting.scene import UP, Scene, Sight
 from motionrec.fitting.start import Standing, place
-from motionrec.io.point_columns import UP_AXES, turned_upright
+from motionrec.io.point_columns import METRES_PER_UNIT, UP_AXES, turned_upright
 
-UNITS = {"m": 1.0, "mm": 0.001, "cm": 0.01}
 FARTHEST_IN_METRES = 50.0
 UPRIGHT = np.cos(np.radians(40))
 _SAMPLED = 24
@@ -32,13 +31,15 @@ def settle_cameras(scene: Scene, standing: Standing) -> tuple[Scene, list[str]]:
     options = list(product(units, turns))
     best = 0
     if len(options) > 1 and not scene.lone_camera:
-        misfits = np.array([_misfit(_moved(sample, UNITS[unit], turn), standing) for unit, turn in options])
+        misfits = np.array(
+            [_misfit(_moved(sample, METRES_PER_UNIT[unit], turn), standing) for unit, turn in options]
+        )
         best = int(np.argmax(misfits <= misfits.min() + 0.1))
     unit, turn = options[best]
     notes = [f"The calibration's lengths were taken to be in {unit}."] * (unit != "m")
     if not np.allclose(turn, np.eye(3)):
         notes.append("The calibration's axes were turned to put z up; see fit_cameras.toml.")
-    return _moved(scene, UNITS[unit], turn), notes
+    return _moved(scene, METRES_PER_UNIT[unit], turn), notes
 
 
 def _moved(scene: Scene, metres: float, turn: np.ndarray) -> Scene:
@@ -118,18 +119,10 @@ def _located(sight: Sight, scene: Scene) -> Sight:
         raise refusal
     matrix = camera.matrix
     if camera.focal_assumed:
-        only_focal = sum(
-            getattr(cv2, f"CALIB_{flag}")
-            for flag in (
-                "USE_INTRINSIC_GUESS",
-                "FIX_PRINCIPAL_POINT",
-                "FIX_ASPECT_RATIO",
-                "ZERO_TANGENT_DIST",
-                "FIX_K1",
-                "FIX_K2",
-                "FIX_K3",
-            )
+        only_focal = (
+            cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_FIX_PRINCIPAL_POINT | cv2.CALIB_FIX_ASPECT_RATIO
         )
+        only_focal |= cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K1 | cv2.CALIB_FIX_K2 | cv2.CALIB_FIX_K3
         pairs = [world[agree.ravel()]], [pixels[agree.ravel()]]
         _, matrix, _, (turn,), (shift,) = cv2.calibrateCamera(
             *pairs, camera.size, matrix.copy(), None, flags=only_focal

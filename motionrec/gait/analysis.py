@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from motionrec.body.joints import LIMBS
 from motionrec.body.names import match_names
 from motionrec.core.errors import InputError
 from motionrec.core.points import Keypoints, Points
@@ -12,7 +13,7 @@ from motionrec.gait import evidence
 from motionrec.gait.asymmetry import Estimate, PartMotion, measure_part
 from motionrec.gait.evidence import Finding, no_limb
 from motionrec.gait.strides import Stride, find_strides
-from motionrec.gait.track import LIMBS, PARTS, Track, track_of
+from motionrec.gait.track import PARTS, Track, track_of
 
 MIN_STRIDES = 5
 MEASURES = ("min_diff", "max_diff", "range")

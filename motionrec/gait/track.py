@@ -9,7 +9,6 @@ from motionrec.body.names import match_names
 from motionrec.core.points import Keypoints, Markers, Points
 from motionrec.gait import signals
 
-LIMBS = ("LF", "RF", "LH", "RH")
 MIN_CONFIDENCE = 0.5
 
 # In order of preference. A pair stands for its midpoint, because either side alone is asymmetric.

@@ -1,4 +1,4 @@
-"""Points in text or a spreadsheet: DeepLabCut, TRC, Qualisys TSV, and CSV with a column for each axis."""
+"""Points in text or a spreadsheet: DeepLabCut, TRC, Qualisys, Vicon, Motive, and a column for each axis."""
 
 import re
 from collections.abc import Sequence
@@ -8,34 +8,33 @@ from pathlib import Path
 import numpy as np
 
 from motionrec.core.errors import InputError
-from motionrec.io.point_columns import CONFIDENCE, Column, PointColumns, check_count, unit_named, xyz_columns
-from motionrec.io.tables import HEADER_SEARCH_ROWS, Row, Table, key, read_table
+from motionrec.io import point_headings as headings
+from motionrec.io.point_columns import Column, PointColumns, check_count, unit_named, xyz_columns
+from motionrec.io.table_rows import NUMERAL, Row
+from motionrec.io.tables import HEADER_SEARCH_ROWS, EmptyTable, Table, columns_named, read_table
+from motionrec.io.text import file_named, key, plain_name
 
 VIENNA_MARKERS = ("Head", "Withers", "Sacrum", "HFL", "HFR", "HHL", "HHR")
-AXES = {"x": "x", "y": "y", "z": "z"} | dict.fromkeys(
-    ("likelihood", "score", "confidence", "conf"), CONFIDENCE
-)
 
-_UNIT = r"(?:[\s_]*[(\[]?(?P<unit>mm|cm|m|px)[)\]]?)?"
-_AXIS = "|".join(AXES)
-_HEADINGS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?P<point>.+?)[\s_.:-]*(?P<axis>{_AXIS}){_UNIT}",
-        rf"(?P<axis>{_AXIS})[\s_.:-]+(?P<point>.+?)(?P<unit>)",
-    )
-]
-_BARE_AXIS = re.compile(rf"({_AXIS})\.?\d*{_UNIT}", re.IGNORECASE)
-_FRAME_KEYS = {"frame", "frames", "frameno", "framenr", "framenumber", "frameidx", "frameindex", "fnum"}
-_SECONDS = dict.fromkeys(("time", "times", "timesec", "timeseconds", "t", "seconds"), 1.0) | {"timems": 0.001}
-_RATE_KEYS = ("datarate", "frequency", "exportframerate", "framerate", "fps", "trajectories")
-_UNIT_KEYS = ("units", "unit", "lengthunits")
+_VICON_SECTIONS = {"trajectories", "devices", "joints", "model outputs", "segments", "trajectory count"}
+_REMEDY = "Give markers or keypoints, under headings such as Time, HeadX, HeadY, HeadZ."
+
+
+class NoPoints(InputError):
+    """The file is no table of points at all, as opposed to a damaged one."""
 
 
 def read_point_table(path: Path) -> PointColumns:
-    table = read_table(path)
+    try:
+        return points_of_table(read_table(path))
+    except EmptyTable:
+        raise NoPoints("the file is empty", file=path, remedy="Export it again.") from None
+
+
+def points_of_table(table: Table) -> PointColumns:
+    table = _vicon_trajectories(table)
     top = table.rows[:HEADER_SEARCH_ROWS]
-    labelled = {key(row.filled[0]): row for row in reversed(top) if row.filled}
+    labelled = {key(row.filled[end]): row for end in (-1, 0) for row in reversed(top) if row.filled}
     if "bodyparts" in labelled and "coords" in labelled:
         return _deeplabcut(table, labelled)
     if "markernames" in labelled:
@@ -43,26 +42,49 @@ def read_point_table(path: Path) -> PointColumns:
     for index, row in enumerate(top):
         if row.is_numeric:
             continue
-        if index and (columns := _names_above_axes(top[:index], row)):
+        if columns := headings.point_in_each_row(row):
             return _below(table, index, columns)
-        if columns := _name_and_axis(row):
+        if columns := headings.names_above_axes(top[:index], row):
+            return _below(table, index, columns)
+        if columns := headings.name_and_axis(row):
+            _check_width(table, index)
             return _below(table, index, columns)
     return _headerless(table)
 
 
+def _vicon_trajectories(table: Table) -> Table:
+    """Nexus writes forces and angles into the same file, each section under its title and its rate."""
+    titles = {
+        index: title
+        for index, row in enumerate(table.rows[:-1])
+        if (title := row.text.strip(' \t,;"')[:20].casefold()) in _VICON_SECTIONS
+        and table.rows[index + 1].is_numeric
+    }
+    if not titles:
+        return table
+    start = next((index for index, title in titles.items() if title == "trajectories"), None)
+    if start is None:
+        remedy = "In Nexus, export it again with Trajectories selected."
+        raise table.error(table.rows[min(titles)], "this export has no trajectories", remedy)
+    return Table(table.path, table.rows[start : next((index for index in titles if index > start), None)])
+
+
 def _deeplabcut(table: Table, labelled: dict[str, Row]) -> PointColumns:
     coords, parts, individuals = labelled["coords"], labelled["bodyparts"], labelled.get("individuals")
-    used = [index for index, cell in enumerate(coords.cells) if key(cell) in AXES]
-    if not used:
+    axes, header = headings.bare_axes(coords), table.rows.index(coords)
+    if not axes:
         raise table.error(coords, "the coords row names no x and y", "Export the file from DeepLabCut again.")
+    _check_width(table, header)
+    used = list(axes)
     owners = _filled_across(individuals, used) if individuals else [""] * len(used)
-    columns = map(Column, owners, _filled_across(parts, used), (AXES[key(coords[index])] for index in used))
-    rows = _data_rows(table, table.rows.index(coords), used)
+    columns = map(Column, owners, _filled_across(parts, used), axes.values())
+    rows = _data_rows(table, header)
     data = _point_columns(table, rows, dict(zip(used, columns, strict=True)))
-    index = range(coords.cells.index(coords.filled[0]), used[0])
-    if len(index) == 1 and not any(re.search(r"[^\W\d]", row[index[0]]) for row in rows[:5]):
+    first = [key(cell) for cell in coords.cells].index("coords")
+    index = range(first, max(used[0], first + 1))
+    if len(index) == 1 and all(NUMERAL.fullmatch(row[first] or "0") for row in rows[:5]):
         data.frames = table.numbers(rows, index)[:, 0]
-    elif index:
+    else:
         data.stills = tuple("/".join(row[column] for column in index) for row in rows)
     return data
 
@@ -71,160 +93,116 @@ def _qualisys(table: Table, labelled: dict[str, Row]) -> PointColumns:
     if "dataincluded" in labelled and key("".join(labelled["dataincluded"].filled[1:])) != "3d":
         raise table.error(labelled["dataincluded"], "this export holds no 3D positions", "Export 3D data.")
     names = labelled["markernames"].filled[1:]
-    top = table.rows[:HEADER_SEARCH_ROWS]
-    start = max(
-        top.index(row) for name, row in labelled.items() if name in ("markernames", "trajectorytypes")
-    )
+    start = max(table.rows.index(labelled.get(name, table.rows[0])) for name in ("markernames", "trajectorytypes"))
     first = next((row for row in table.rows[start + 1 :] if row.is_numeric), None)
     if first is None:
-        raise table.error(top[start], "no frames follow the header", "Export the file again.")
-    heading = table.rows[table.rows.index(first) - 1]
-    if columns := _name_and_axis(heading):
-        return replace(_below(table, table.rows.index(heading), columns), unit="mm")
+        raise table.error(table.rows[start], "no frames follow the header", "Export the file again.")
+    header = table.rows.index(first) - 1
+    if header > start and (columns := headings.name_and_axis(table.rows[header])):
+        return replace(_below(table, header, columns), unit="mm")
     # Without headings only the width shows whether frame and time columns were exported.
     width = len(first.cells) - (first.cells[-1] == "" and len(first.cells) % 3 != 2)
     lead = width - 3 * len(names)
     if lead not in (0, 2):
         remedy = "Export it again with column headers."
         raise table.error(first, f"{width} columns do not fit {len(names)} marker names", remedy)
-    rows = _data_rows(table, table.rows.index(first) - 1, range(width))
-    values = table.numbers(rows, range(width))
+    values = table.numbers(_data_rows(table, header), range(width))
     data = PointColumns(table.path, xyz_columns(names), values[:, lead:], unit="mm")
     data.frames = values[:, 0] if lead else None
-    _apply_settings(table, top[:start], data)
+    headings.apply_preamble(table.rows[:start], data)
     return data
-
-
-def _names_above_axes(above: Sequence[Row], row: Row) -> dict[int, Column]:
-    """TRC, Vicon and Motive put a row of X, Y, Z somewhere under a row of names."""
-    axes = {i: match[1].lower() for i, cell in enumerate(row.cells) if (match := _BARE_AXIS.fullmatch(cell))}
-    if len(axes) < 4:
-        return {}
-    labelled = {key(cell): other for other in above[-4:] for cell in other.cells[:2]}
-    names = labelled.get("name", above[-1])
-    if row.separator == " ":  # splitting on spaces loses the empty cells that align the rows
-        points = [name for name in names.cells if key(name) not in _FRAME_KEYS | set(_SECONDS)]
-        return dict(enumerate(xyz_columns(points), len(names.cells) - len(points)))
-    if kinds := labelled.get("type"):  # Motive lists rigid bodies and bones among the markers
-        axes = {index: axis for index, axis in axes.items() if key(kinds[index]) == "marker"}
-    return {
-        index: Column("", name or f"Marker{index}", AXES[axis])
-        for (index, axis), name in zip(axes.items(), _filled_across(names, list(axes)), strict=True)
-    }
-
-
-def _name_and_axis(row: Row) -> dict[int, Column]:
-    """Headings such as HeadX, nose_x, `Poll Z (mm)` or x_nose."""
-    for pattern in _HEADINGS:
-        matches = {index: match for index, cell in enumerate(row.cells) if (match := pattern.fullmatch(cell))}
-        spelling = {key(match["point"]): match["point"] for match in reversed(matches.values())}
-        found = {
-            i: Column("", spelling[key(m["point"])], AXES[m["axis"].lower()]) for i, m in matches.items()
-        }
-        # `index` and `instance.score` look like a point's column, but have no others beside them.
-        points = [column.point for column in found.values() if column.axis != CONFIDENCE]
-        paired = {point for point in set(points) if points.count(point) > 1}
-        if paired:
-            return {index: column for index, column in found.items() if column.point in paired}
-    return {}
 
 
 def _below(table: Table, header: int, columns: dict[int, Column]) -> PointColumns:
-    """Read the rows under a header, with the frame, time and track columns that it names."""
-    above = table.rows[max(0, header - 1) : header + 1]
-    headings = {key(cell): i for row in above for i, cell in enumerate(row.cells) if i not in columns}
-    frame = next((headings[name] for name in headings if name in _FRAME_KEYS), None)
-    time = next((name for name in headings if name in _SECONDS), None)
-    rows = _data_rows(table, header, list(columns))
+    """Read the rows under a header, with the columns of frame, time, animal and point that it names."""
+    # As in TRC, frame and time may be named in the row of names, above the axes.
+    above = table.rows[max(0, header - 2) : header] if headings.bare_axes(table.rows[header]) else []
+    index = {
+        name: column
+        for row in (*above, table.rows[header])
+        for name, column in columns_named(row, headings.INDEX_HEADINGS).items()
+        if column not in columns and len(row.filled) > 1
+    }
+    rows, units = _data_rows(table, header), table.rows[min(header + 1, len(table.rows) - 1)]
     data = _point_columns(table, rows, columns)
-    if frame is not None:
-        data.frames = table.numbers(rows, [frame])[:, 0]
-    if time is not None and rows and ":" not in rows[0][headings[time]]:
-        data.times = table.numbers(rows, [headings[time]])[:, 0] * _SECONDS[time]
-    first = min(columns)
-    stated = [re.search(rf"(?<=[xyz]){_UNIT}$", table.rows[header][first], re.IGNORECASE)]
-    data.unit = unit_named(stated[0]["unit"] or "") if stated[0] else None
-    if header + 1 < len(table.rows):
-        data.unit = data.unit or unit_named(table.rows[header + 1][first])
-    _apply_settings(table, table.rows[:header], data)
-    if "track" in headings and data.frames is not None:
-        return _by_track(data, [row[headings["track"]] for row in rows])
-    return data
+    if "frame" in index:
+        data.frames = table.numbers(rows, [index["frame"]])[:, 0]
+    time = index.get("seconds", index.get("milliseconds"))
+    if time is not None and rows:
+        scale = 1 if "seconds" in index and key(units[time]) != "ms" else 0.001
+        data.times = _seconds(table, rows, time, scale)
+    data.unit = headings.heading_unit(table.rows[header][min(columns)]) or unit_named(units[min(columns)])
+    headings.apply_preamble(table.rows[:header], data)
+    owners = [index.get("individual"), None if data.columns[0].point else index.get("point")]
+    if owners == [None, None] or (data.frames is None and data.times is None):
+        return data
+    texts = ([""] * len(rows) if column is None else table.texts(rows, column) for column in owners)
+    return _side_by_side(data, list(zip(*texts, strict=True)))
 
 
-def _by_track(data: PointColumns, tracks: list[str]) -> PointColumns:
-    """SLEAP's CSV has a row for each animal in each frame."""
-    names, track = np.unique(tracks, return_inverse=True)
-    frames, slot = np.unique(np.asarray(data.frames), return_inverse=True)
-    if len(set(zip(track, slot, strict=True))) < len(tracks):
-        remedy = "Assign each animal a track, then export again."
-        raise InputError("a frame has several animals on one track", file=data.path, remedy=remedy)
-    check_count(data.path, len(frames) * len(names) * len(data.columns))
-    values = np.full((len(frames), len(names), len(data.columns)), np.nan)
-    values[slot, track] = data.values
-    columns = [column._replace(individual=str(name)) for name in names for column in data.columns]
-    return replace(data, columns=columns, values=values.reshape(len(frames), -1), frames=frames, times=None)
+def _seconds(table: Table, rows: Sequence[Row], column: int, scale: float) -> np.ndarray | None:
+    """Times may also be written as 01:02.5 or 00:01:02.5. A date or a timecode gives none."""
+    if ":" not in rows[0][column]:
+        return table.numbers(rows, [column])[:, 0] * scale
+    clocks = [re.fullmatch(r"(?:(\d\d?):)?(\d\d?):(\d\d[.,]\d+|00)", text) for text in table.texts(rows, column)]
+    parts = [[float(part.replace(",", ".")) for part in clock.groups("0")] for clock in clocks if clock]
+    return np.array(parts) @ [3600, 60, 1] if len(parts) == len(rows) else None
 
 
-def _apply_settings(table: Table, rows: Sequence[Row], data: PointColumns) -> None:
-    """Take the rate, unit and frame count from a preamble, whose values stand beside or under their names."""
-    settings: dict[str, tuple[Row, int]] = {}
-    for index, row in enumerate(rows):
-        below = rows[index + 1] if index + 1 < len(rows) else None
-        under = below is not None and below.is_numeric
-        for column, cell in enumerate(row.cells):
-            settings[key(cell)] = (below, column) if below and under else (row, column + 1)
-    if rate := next((settings[name] for name in _RATE_KEYS if name in settings), None):
-        data.fps = table.number(*rate)
-    if unit := next((settings[name] for name in _UNIT_KEYS if name in settings), None):
-        data.unit = data.unit or unit_named(unit[0][unit[1]])
-    markers = settings.get("nummarkers")
-    if markers and 3 * table.number(*markers) > len(data.columns):
-        data.notes.append(
-            f"The header counts {markers[0][markers[1]]} markers; only the named ones were read."
-        )
-    count = settings.get("numframes") or settings.get("noofframes")
-    if count and table.number(*count) != len(data.values):
-        data.notes.append(
-            f"The header counts {count[0][count[1]]} frames, but the file has {len(data.values)}."
-        )
+def _side_by_side(data: PointColumns, owners: list[tuple[str, str]]) -> PointColumns:
+    """One row a frame, from a row for each animal or each point. `owners` are those of the rows."""
+    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
+    owner = np.array([numbers[name] for name in owners], int)
+    clock = np.asarray(data.times if data.frames is None else data.frames)
+    _, first, slot = np.unique(clock, return_index=True, return_inverse=True)
+    if len(np.unique(slot * len(numbers) + owner)) < len(owners):
+        remedy = "Give each animal a track of its own, then export again."
+        raise InputError("a frame has several rows for one animal's points", file=data.path, remedy=remedy)
+    check_count(data.path, len(first) * len(numbers) * len(data.columns), data.values.size)
+    values = np.full((len(first), len(numbers), len(data.columns)), np.nan)
+    values[slot, owner] = data.values
+    columns = [Column(name, point or own.point, own.axis) for name, point in numbers for own in data.columns]
+    frames, times = (None if index is None else index[first] for index in (data.frames, data.times))
+    values = values.reshape(len(first), len(columns))
+    return replace(data, columns=columns, values=values, frames=frames, times=times)
 
 
 def _headerless(table: Table) -> PointColumns:
     """The Vienna Horse Data Collection's plain files: seven markers, with their rate in `index.csv`."""
-    width = 3 * len(VIENNA_MARKERS)
-    top = table.rows[:HEADER_SEARCH_ROWS]
-    first = next((row for row in top if len(row.filled) > 3 and row.is_numeric), None)
-    if first is None or max(len(row.filled) for row in top) != width:
-        remedy = "Give markers or keypoints, under headings such as Time, HeadX, HeadY, HeadZ."
-        raise InputError("no columns of point coordinates were found", file=table.path, remedy=remedy)
-    columns = dict(
-        enumerate(
-            xyz_columns(VIENNA_MARKERS), min(row.cells.index(row.filled[0]) for row in top if row.is_numeric)
-        )
-    )
-    data = _point_columns(table, _data_rows(table, table.rows.index(first) - 1, list(columns)), columns)
+    numeric = [row for row in table.rows[:HEADER_SEARCH_ROWS] if len(row.filled) > 3 and row.is_numeric]
+    if max((len(row.filled) for row in numeric), default=0) != 3 * len(VIENNA_MARKERS):
+        raise NoPoints("no columns of point coordinates were found", file=table.path, remedy=_REMEDY)
+    columns = enumerate(xyz_columns(VIENNA_MARKERS), min(row.cells.index(row.filled[0]) for row in numeric))
+    data = _point_columns(table, _data_rows(table, table.rows.index(numeric[0]) - 1), dict(columns))
     data.notes.append(f"There is no header, so the markers were taken as {', '.join(VIENNA_MARKERS)}.")
     return replace(data, fps=_listed_rate(table.path))
 
 
 def _listed_rate(path: Path) -> float | None:
     try:
-        index = read_table(path.with_name("index.csv"))
+        index = read_table(file_named(path.parent, "index.csv") or path.parent)
         columns, rows = index.under({"file": ["file"], "fps": ["fps"]})
     except InputError:
         return None
-    return next(
-        (index.number(row, columns["fps"]) for row in rows if row[columns["file"]] == path.name), None
-    )
+    own = (row for row in rows if plain_name(row[columns["file"]]) == plain_name(path.name))
+    return next((index.number(row, columns["fps"]) for row in own), None)
 
 
-def _data_rows(table: Table, header: int, columns: Sequence[int]) -> list[Row]:
+def _check_width(table: Table, header: int) -> None:
+    """Decimal commas between commas, or row names with no heading, would move every value aside."""
+    width, rows = len(table.rows[header].cells), table.rows[header + 1 : header + 21]
+    wider = [row for row in rows if NUMERAL.fullmatch(row[width])]
+    if 2 * len(wider) > len(rows):
+        remedy = "Give every column a heading. With decimal commas, separate the columns by semicolons."
+        raise table.error(wider[0], f"it has {len(wider[0].cells)} cells under {width} headings", remedy)
+
+
+def _data_rows(table: Table, header: int) -> list[Row]:
     """The rows under a header, less a row of units, repeated headers, and notes or totals at the end."""
     headers = {row.text for row in table.rows[: header + 1] if not row.is_numeric}
     rows = [row for row in table.rows[header + 1 :] if row.text not in headers]
-    while rows and not re.search(r"\d|nan|null", rows[0].text, re.IGNORECASE):
-        del rows[0]
+    first = next((i for i, row in enumerate(rows) if re.search(r"(?i)\d|nan|null", row.text)), len(rows))
+    del rows[:first]
     while rows and (rows[-1].is_total or (len(rows[-1].filled) < 3 and not rows[-1].is_numeric)):
         rows.pop()
     return rows
@@ -233,7 +211,9 @@ def _data_rows(table: Table, header: int, columns: Sequence[int]) -> list[Row]:
 def _point_columns(table: Table, rows: Sequence[Row], columns: dict[int, Column]) -> PointColumns:
     """Read the rows, blanking short ones that were cut off or that lost a point from their middle."""
     data = PointColumns(table.path, list(columns.values()), table.numbers(rows, list(columns)))
-    short = np.array([row.text.count(row.separator) < max(columns) for row in rows], bool)
+    width = max(columns)
+    short = np.isnan(data.values[:, -1])  # as it is in every short row
+    short[short] = [rows[index].text.count(rows[index].separator) < width for index in np.flatnonzero(short)]
     whole, doubtful = np.flatnonzero(~short), []
     for index in np.flatnonzero(short).tolist() if len(whole) else ():
         count = sum(column < len(rows[index].cells) for column in columns)

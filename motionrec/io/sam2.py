@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, UInt8
+from torch import Tensor
 
 from motionrec.core.errors import InputError
 from motionrec.core.precision import has_bf16
@@ -102,18 +103,30 @@ def _load(kind: str, side: int) -> Any:
         raise InputError("masks need SAM 2", remedy='Run: pip install "motionrec[sam]"') from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    transformers.AttentionInterface.register("motionrec", _attention)
+    attention = "motionrec" if device.type == "cpu" and has_bf16(device) else "sdpa"
     source, model_class = os.environ.get("MOTIONREC_SAM2", CHECKPOINT), getattr(transformers, kind)
     try:
         config = model_class.config_class.from_pretrained(source)
         config.image_size = config.prompt_encoder_config.image_size = side
         config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
         config.memory_attention_rope_feat_sizes = [side // 16] * 2
-        model = model_class.from_pretrained(source, config=config, use_safetensors=True)
+        model = model_class.from_pretrained(
+            source, config=config, use_safetensors=True, attn_implementation=attention
+        )
     except OSError:
         remedy = f"Download {CHECKPOINT} from huggingface.co and set MOTIONREC_SAM2 to its folder."
         raise InputError("SAM 2's weights cannot be loaded", file=source, remedy=remedy) from None
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     return model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32).eval()
+
+
+def _attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """In bfloat16 on a CPU, plain products that stay in the cache take half the time of torch's kernel."""
+    parts = [(part @ key.mT).softmax(-1) @ value for part in (query * scaling).split(256, 2)]
+    return torch.cat(parts, 2).transpose(1, 2).contiguous(), None
 
 
 def _side(model: Any) -> int:

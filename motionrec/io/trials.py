@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from motionrec.core.errors import InputError
 from motionrec.core.points import Markers
-from motionrec.io.calibration import CALIBRATION_SUFFIXES
+from motionrec.io.calibration import CALIBRATION_SUFFIXES, read_calibration
+from motionrec.io.point_tables import NoPoints
 from motionrec.io.points import POINT_SUFFIXES, read_animals
 from motionrec.io.tables import key, read_table
 from motionrec.io.video import VIDEO_SUFFIXES
@@ -113,30 +115,43 @@ def _pferd(subject: Path) -> dict[str, Trial]:
 
 
 def _plain(root: Path) -> dict[str, Trial]:
-    """With a calibration the folder is one recording; without, each file of points is its own."""
+    """With a calibration the folder is one recording; without, the files of one name are."""
     entries = _entries(root)
-    names = next((file for file in entries if file.is_file() and key(file.stem) == _NAME_TABLE), None)
+    files = [path for path in entries if path.is_file() and not path.name.startswith("~$")]
+    tables = [file for file in files if file.suffix.lower() in POINT_SUFFIXES]
+    names = next((file for file in tables if key(file.stem) == _NAME_TABLE), None)
+    markers, keypoints = _by_kind([file for file in tables if file != names])
     pictured = [path for path in entries if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
     masks = [path for path in pictured if _MASK_NAME.search(path.name)]
     videos = [path for path in pictured if path.is_file() and path not in masks]
-    calibration = [file for file in entries if file.suffix.lower() in CALIBRATION_SUFFIXES - {".npz"}]
-    tables = [f for f in entries if f.suffix.lower() in POINT_SUFFIXES and f != names and f.suffix != ".txt"]
-    # DeepLabCut writes the same points as H5 and as CSV.
-    tables = list({file.stem: file for file in tables}.values())
-    markers = [file for file in tables if isinstance(read_animals(file)[0], Markers)]
-    keypoints = [file for file in tables if file not in markers]
+    calibration = [file for file in files if _is_calibration(file)]
     if calibration and (keypoints or masks or markers):
         if len(markers) > 1:
             remedy = "With a calibration, keep one recording in the folder."
             raise InputError(f"holds {len(markers)} marker files", file=root, remedy=remedy)
-        return {
-            root.resolve().name: Trial(
-                next(iter(markers), None), calibration, videos, keypoints, masks, names
-            )
-        }
-    trials = {file.stem: Trial(markers=file, names=names) for file in markers}
-    for file in keypoints:
-        stem = video_stem(file)
-        own_masks = [path for path in masks if re.fullmatch(rf"{re.escape(stem)}[\W_]*[A-Za-z]+", path.stem)]
-        trials[stem] = Trial(None, (), [v for v in videos if v.stem == stem], [file], own_masks, names)
+        only = next(iter(markers.values()), None)
+        return {root.resolve().name: Trial(only, calibration, videos, [*keypoints.values()], masks, names)}
+    trials = {name: Trial(file, names=names) for name, file in markers.items()}
+    for name, file in keypoints.items():
+        own_videos = [video for video in videos if video.stem == name]
+        own_masks = [path for path in masks if re.fullmatch(rf"{re.escape(name)}[\W_]*[A-Za-z]+", path.stem)]
+        trials[name] = Trial(markers.get(name), (), own_videos, [file], own_masks, names)
     return trials
+
+
+def _by_kind(tables: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
+    """Marker and keypoint files by recording: trackers write the same points in several forms."""
+    markers, keypoints = {}, {}
+    for file in tables:
+        with suppress(NoPoints):
+            (markers if isinstance(read_animals(file)[0], Markers) else keypoints)[video_stem(file)] = file
+    return markers, keypoints
+
+
+def _is_calibration(file: Path) -> bool:
+    """Not a tracker's settings. One that is named like a calibration counts even if it cannot be read."""
+    if file.suffix.lower() not in CALIBRATION_SUFFIXES - {".npz"}:
+        return False
+    with suppress(InputError):
+        return bool(re.search("calib|cam", file.stem, re.IGNORECASE) or read_calibration(file))
+    return False

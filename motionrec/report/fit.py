@@ -11,7 +11,13 @@ from motionrec.core.fit import Flag
 from motionrec.fitting.result import Result
 from motionrec.report.page import image_uri, write_page
 
-MOST_STRETCHES, MOST_PLOTTED = 40, 600
+MOST_PLOTTED = 600
+HEADLINES = {
+    "marker_error_mm": "Marker error (mm)",
+    "reprojection_px": "Keypoint error (px)",
+    "iou": "IoU",
+    "poor_share": "Share of frames fitted badly",
+}
 _REASONS = {
     Flag.POOR_FIT: "Fitted badly",
     Flag.NO_POINTS: "Fewer than three points",
@@ -50,6 +56,7 @@ def write_fit_report(
     path: Path, result: Result, pictures: Sequence[Pictures], generated: bool = False
 ) -> None:
     fit = result.fit
+    flagged = {reason: fit.flags & flag > 0 for flag, reason in _REASONS.items()}
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Means of points never seen.
         tables = {"Markers (mm)": _point_rows(fit.marker_names, 1000 * result.marker_errors)}
         series = {"Marker error (mm)": 1000 * np.nanmean(result.marker_errors, 1)}
@@ -68,17 +75,16 @@ def write_fit_report(
         fit=fit,
         notes=result.notes,
         metrics=result.metrics(),
-        cameras=fit.camera_names,
         pictures=[(p, {frame: image_uri(image) for frame, image in p.stills.items()}) for p in pictures],
         curves=[_curve(title, values) for title, values in series.items() if np.isfinite(values).any()],
         tables={title: rows for title, rows in tables.items() if rows},
-        flagged=[(reason, *_stretches(fit.flags & flag > 0)) for flag, reason in _REASONS.items()],
+        flagged=[(reason, int(on.sum()), _stretches(on)) for reason, on in flagged.items()],
     )
 
 
 def write_fits_index(path: Path, metrics: Mapping[str, Mapping[str, float]], generated: bool) -> None:
     """A table of several fits, each in the folder of its name."""
-    write_page(path, "fits.html", title="Horse fits", generated=generated, trials=metrics)
+    write_page(path, "fits.html", title="Horse fits", generated=generated, trials=metrics, columns=HEADLINES)
 
 
 def _point_rows(names: Sequence[str], errors: np.ndarray) -> list[tuple[str, float, float, float]]:
@@ -101,9 +107,6 @@ def _curve(title: str, values: np.ndarray) -> _Curve:
     return _Curve(title, " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True)), low, high)
 
 
-def _stretches(flagged: np.ndarray) -> tuple[int, str]:
-    edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
-    texts = [
-        f"{first}" if end == first + 1 else f"{first} to {end - 1}" for first, end in edges[:MOST_STRETCHES]
-    ]
-    return int(flagged.sum()), ", ".join(texts) + (", and more" if len(edges) > MOST_STRETCHES else "")
+def _stretches(flagged: np.ndarray) -> list[list[int]]:
+    """The first and last frame of each run."""
+    return (np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2) - [0, 1]).tolist()

@@ -1,5 +1,6 @@
 """The fitted mesh drawn over each camera's video, with the observations."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -19,6 +20,10 @@ from motionrec.report.mesh import draw_mesh, picture
 LONGEST_SIDE = 960
 BATCH = 64
 _MESH, _OUTLINE, _OBSERVED, _FITTED = (120, 190, 255), (255, 220, 0), (255, 70, 70), (255, 255, 255)
+
+
+def overlay_name(camera: str) -> str:
+    return "overlay_" + re.sub(r"[^\w-]+", "_", camera) + ".mp4"
 
 
 def meshes(model: BodyModel, fit: Fit, frames: np.ndarray | None = None) -> Iterator[np.ndarray]:

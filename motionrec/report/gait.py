@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from motionrec.body.joints import LIMBS
 from motionrec.gait.analysis import MEASURES, Analysis
 from motionrec.gait.comparison import Change
 from motionrec.gait.evidence import YARDSTICKS
-from motionrec.gait.track import LIMBS, PARTS
+from motionrec.gait.track import PARTS
 from motionrec.report.page import write_page
 
 _WIDTH, _HEIGHT = 280, 160  # of a plot's data area, as in the template
@@ -44,16 +45,13 @@ class _Plots:
     series: list[_Series]
 
 
-def write_gait_report(
-    path: Path, shown: Sequence[Shown], changes: Sequence[Change], generated: bool = False
-) -> None:
+def write_gait_report(path: Path, shown: Sequence[Shown], changes: Sequence[Change]) -> None:
     analyses = [one.analysis for one in shown]
     in_mm = all(analysis.has_scale for analysis in analyses)
     write_page(
         path,
         "gait.html",
         title="Gait report" if len(shown) == 1 else "Gait report: before and after",
-        generated=generated,
         shown=shown,
         changes=changes,
         in_mm=in_mm,

@@ -23,7 +23,7 @@ def draw_mesh(
     shade = 0.22 + 0.66 * (normals @ _TO_LIGHT).clip(0) + 0.2 * np.abs(normals[:, 2])
     seen = (camera_points[:, 2] > 0) & np.isfinite(pixels).all(1)
     corners = np.column_stack([pixels, 1 / camera_points[:, 2].clip(1e-9), shade]).astype(np.float64)
-    _paint(image, corners[faces[seen[faces].all(1)]], np.array(colour, float), float(opacity))
+    _paint(image, corners, faces if seen.all() else faces[seen[faces].all(1)], colour, float(opacity))
 
 
 def picture(
@@ -53,23 +53,22 @@ def picture(
     return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
 
 
-@numba.njit(cache=True)
-def _paint(image: np.ndarray, triangles: np.ndarray, colour: np.ndarray, opacity: float) -> None:
-    """Each corner holds x, y, inverse depth and shade."""
+@numba.njit(cache=True, fastmath=True)
+def _paint(
+    image: np.ndarray, corners: np.ndarray, faces: np.ndarray, colour: tuple[int, int, int], opacity: float
+) -> None:
+    """Each corner holds x, y, inverse depth and shade. Faces that look away are left out."""
     height, width = image.shape[:2]
-    nearest = np.zeros((height, width), np.float64)
-    shades = np.zeros((height, width), np.float32)
-    for face in range(len(triangles)):
-        a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
+    nearest, shades = np.zeros((height, width), np.float32), np.empty((height, width), np.float32)
+    for face in range(len(faces)):
+        a, b, c = corners[faces[face, 0]], corners[faces[face, 1]], corners[faces[face, 2]]
         area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
-        if area == 0:
-            continue
         left, right = max(min(a[0], b[0], c[0]), 0.0), min(max(a[0], b[0], c[0]), width - 1.0)
         top, bottom = max(min(a[1], b[1], c[1]), 0.0), min(max(a[1], b[1], c[1]), height - 1.0)
-        if left > right or top > bottom:
+        if area >= 0 or left > right or top > bottom:
             continue
-        for y in range(int(top), int(bottom) + 1):
-            for x in range(int(left), int(right) + 1):
+        for y in range(int(np.ceil(top)), int(bottom) + 1):
+            for x in range(int(np.ceil(left)), int(right) + 1):
                 u = ((b[0] - x) * (c[1] - y) - (b[1] - y) * (c[0] - x)) / area
                 v = ((c[0] - x) * (a[1] - y) - (c[1] - y) * (a[0] - x)) / area
                 w = 1 - u - v

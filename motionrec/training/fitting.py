@@ -1,14 +1,34 @@
 """Fitting under Lightning, which supplies the device, the logger and the sharing of recordings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import pytorch_lightning as pl
-import torch
+from pytorch_lightning.loggers import Logger
 from torch.utils.data import DataLoader
 
 from motionrec.fitting.result import Result
 
 MOST_LOGGED_FRAMES = 500
+
+
+@dataclass
+class Summary:
+    """What a run keeps of one recording's fit. `energies` has each term, for some of the frames."""
+
+    frames: int
+    metrics: dict[str, float]
+    notes: list[str]
+    energies: dict[int, dict[str, float]]
+
+    @classmethod
+    def of(cls, result: Result) -> "Summary":
+        frames = result.fit.frames
+        energies = {
+            frame: {f"energy/{term}": float(values[frame]) for term, values in result.energies.items()}
+            for frame in range(0, frames, -(-frames // MOST_LOGGED_FRAMES))
+        }
+        return cls(frames, result.metrics(), result.notes, energies)
 
 
 class FitData(pl.LightningDataModule):
@@ -23,18 +43,18 @@ class FitData(pl.LightningDataModule):
 
 
 class FitModule(pl.LightningModule):
-    """Logs each energy term against the frame, counted on through the recordings."""
-
-    def __init__(self, fit: Callable[[str, torch.device], Result]) -> None:
+    def __init__(self, fit: Callable[[str], Summary]) -> None:
         super().__init__()
-        self._fit, self._frames_done = fit, 0
+        self._fit = fit
 
-    def predict_step(self, name: str) -> dict[str, float]:
-        result = self._fit(name, self.device)
-        frames = result.fit.frames
-        for logger in self.loggers:
-            for frame in range(0, frames, -(-frames // MOST_LOGGED_FRAMES)):
-                terms = {f"energy/{term}": float(values[frame]) for term, values in result.energies.items()}
-                logger.log_metrics(terms, self._frames_done + frame)
-        self._frames_done += frames
-        return result.metrics()
+    def predict_step(self, name: str) -> Summary:
+        return self._fit(name)
+
+
+def log_energies(logger: Logger, summaries: Iterable[Summary]) -> None:
+    """Each term against the frame, counted on through the recordings."""
+    first = 0
+    for summary in summaries:
+        for frame, terms in summary.energies.items():
+            logger.log_metrics(terms, first + frame)
+        first += summary.frames

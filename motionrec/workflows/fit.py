@@ -1,10 +1,10 @@
 """`motionrec fit`: the horse model fitted to markers, keypoints and silhouettes."""
 
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from motionrec.io.files import write_json
 from motionrec.io.fits import write_fit
 from motionrec.io.trials import Trial
 from motionrec.report.fit import Pictures, frames_to_show, write_fit_report
-from motionrec.report.fit_overlay import Overlay, meshes, side_pictures
+from motionrec.report.fit_overlay import Overlay, meshes, overlay_name, side_pictures
 from motionrec.workflows.resuming import fingerprint, progress
 
 Paths = PathLike[str] | str | Sequence[PathLike[str] | str] | None
@@ -47,14 +47,13 @@ class Job:
     report: bool = True
     generated: bool = False
 
+    @cached_property
+    def body(self) -> BodyModel:
+        return load_model(self.model, self.prior)
 
-@dataclass
-class Outcome:
-    """`model` has this animal's offsets."""
-
-    result: Result
-    model: BodyModel
-    pictures: list[Pictures]
+    def fingerprint(self, trial: Trial) -> str:
+        """Changes with anything that the fit depends on."""
+        return fingerprint([*trial.files, self.model, self.prior], trial, self.settings)
 
 
 def fit(
@@ -89,27 +88,28 @@ def fit(
         _paths(masks),
         **reading,
     )
-    return fit_trial(trial, Job(**{"settings": Settings(**fitting), **writing}), Path(out)).result
+    return fit_trial(trial, Job(**{"settings": Settings.of(fitting), **writing}), Path(out))
 
 
-def fit_trial(trial: Trial, job: Job, out: Path) -> Outcome:
+def fit_trial(trial: Trial, job: Job, out: Path) -> Result:
     reuse_freed_memory()
-    loaded, settings = load(trial), job.settings
+    loaded, settings, kept = load(trial), job.settings, out / PARTIAL
     if settings.refine_shape is None:
         settings = replace(settings, refine_shape=job.model is None)
-    model = load_model(job.model, job.prior)
-    fitter = Fitter(loaded.recording, model, settings)
-    out.mkdir(parents=True, exist_ok=True)
-    inputs = fingerprint([*trial.files, job.model, job.prior], trial, settings)
-    result = fitter.result(_fit_windows(fitter, out / PARTIAL / inputs))
-    result = replace(result, notes=[*loaded.notes, *result.notes])
-    outcome = Outcome(result, fitted_model(model, result.fit), [])
-    _write_data(out, outcome, job, trial)
-    shutil.rmtree(out / PARTIAL, ignore_errors=True)
+    fitter = Fitter(loaded.recording, job.body, settings)
+    for partial in out.glob(".partial-*") if kept.exists() else ():  # What a killed fit was writing.
+        partial.unlink()
+    result = fitter.result(_fit_windows(fitter, kept / job.fingerprint(trial)))
+    model = fitted_model(job.body, result.fit)
+    _write_data(out, result, model, job)
+    cameras = out / "fit_cameras.toml"
+    if result.views and cameras.resolve() not in [path.resolve() for path in trial.calibration]:
+        write_calibration(cameras, [view.camera for view in result.views])
     if job.report:
-        outcome.pictures = _draw(out, outcome, loaded, settings)
-        write_fit_report(out / "report.html", result, outcome.pictures, job.generated)
-    return outcome
+        pictures = _draw(out, result, model, loaded, settings)
+        write_fit_report(out / "report.html", result, pictures, job.generated)
+    shutil.rmtree(kept, ignore_errors=True)
+    return result
 
 
 def _paths(given: Paths) -> list[Path]:
@@ -117,7 +117,7 @@ def _paths(given: Paths) -> list[Path]:
 
 
 def _fit_windows(fitter: Fitter, kept: Path) -> list[State]:
-    """Each finished step is kept on disk, so that a killed fit resumes."""
+    """Each finished step is kept on disk, so that a killed fit resumes. A damaged one is done again."""
 
     def once(
         name: str, keys: list[str], compute: Callable[..., Sequence[torch.Tensor]], *given: Any
@@ -142,8 +142,8 @@ def _fit_windows(fitter: Fitter, kept: Path) -> list[State]:
     return states
 
 
-def _write_data(out: Path, outcome: Outcome, job: Job, trial: Trial) -> None:
-    result, model, fit = outcome.result, outcome.model, outcome.result.fit
+def _write_data(out: Path, result: Result, model: BodyModel, job: Job) -> None:
+    fit = result.fit
     mesh = {
         "vertices": Streamed((fit.frames, len(model.template), 3), meshes(model, fit)),
         "faces": model.faces.cpu().numpy().astype(np.int32),
@@ -152,20 +152,17 @@ def _write_data(out: Path, outcome: Outcome, job: Job, trial: Trial) -> None:
     export_gltf(out / "fit.glb", model, Motion(fit.betas, fit.poses, fit.trans, fit.fps))
     summary = {"frames": fit.frames, "fps": fit.fps, "scale": fit.scale, "unmatched": result.unmatched}
     write_json(out / "fit.json", summary | {"warnings": result.notes, "metrics": result.metrics()})
-    cameras = out / "fit_cameras.toml"
-    if result.views and cameras.resolve() not in [path.resolve() for path in trial.calibration]:
-        write_calibration(cameras, [view.camera for view in result.views])
 
 
-def _draw(out: Path, outcome: Outcome, loaded: Loaded, settings: Settings) -> list[Pictures]:
-    result, frames, pictures = outcome.result, frames_to_show(outcome.result), []
+def _draw(out: Path, result: Result, model: BodyModel, loaded: Loaded, settings: Settings) -> list[Pictures]:
+    frames, pictures = frames_to_show(result), []
     if not result.views:
-        return [Pictures("The fit", side_pictures(outcome.model, result.fit, frames))]
+        return [Pictures("The fit", side_pictures(model, result.fit, frames))]
     with progress("Drawing", len(result.views)) as advance:
         for view, fitted, video in zip(loaded.recording.views, result.views, loaded.videos, strict=True):
-            name = "overlay_" + re.sub(r"[^\w-]+", "_", fitted.camera.name) + ".mp4"
+            name = overlay_name(fitted.camera.name)
             overlay = Overlay(view, fitted.camera, video, settings.min_confidence)
-            stills = overlay.write(out / name, outcome.model, result.fit, frames)
+            stills = overlay.write(out / name, model, result.fit, frames)
             pictures.append(Pictures(f"Camera {fitted.camera.name}", stills, name))
             advance(1)
     return pictures

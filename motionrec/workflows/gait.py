@@ -6,12 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from motionrec.body.joints import LIMBS
 from motionrec.core.errors import InputError
 from motionrec.gait.analysis import MEASURES, Analysis, analyse
 from motionrec.gait.asymmetry import Estimate
 from motionrec.gait.comparison import compare
 from motionrec.gait.recordings import ReadOptions, Recording, read_recording
-from motionrec.gait.track import LIMBS, PARTS
+from motionrec.gait.track import PARTS
 from motionrec.io.files import FORMAT_VERSION, write_json
 from motionrec.io.tables import write_csv
 from motionrec.report.gait import Shown, write_gait_report

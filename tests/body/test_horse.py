@@ -9,6 +9,7 @@ from motionrec.body.joints import JOINT, JOINT_NAMES, LIMB_JOINTS, PARENTS, mirr
 from motionrec.body.model import Motion
 from motionrec.body.names import mirror_name
 from motionrec.body.priors import learn_prior
+from motionrec.body.surface import twins
 
 FLIP = np.array([1, -1, 1])
 
@@ -29,7 +30,7 @@ def test_it_is_one_closed_surface_as_heavy_as_a_horse(horse):
 
 
 def test_it_is_exactly_symmetric(horse):
-    source, twin = horse.source, horse.mirror.numpy()
+    source, twin = horse.source, twins(horse.source.template)
     assert np.array_equal(source.template[twin] * FLIP, source.template)
     assert np.array_equal(source.shape_dirs[twin] * FLIP[:, None], source.shape_dirs)
     assert np.array_equal(source.weights[twin][:, mirror_order()], source.weights)

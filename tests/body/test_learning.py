@@ -11,6 +11,7 @@ from motionrec.body.clouds import Similarity
 from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.learning import learn_shapes
 from motionrec.body.registration import register
+from motionrec.body.surface import twins
 from motionrec.cli.main import app
 from motionrec.io.body_models import read_prior
 from motionrec.io.scans import read_scan, write_ply
@@ -49,7 +50,11 @@ def test_the_command_learns_a_symmetric_model_that_holds_the_scans_shapes(tmp_pa
     assert result.exit_code == 0 and "b.PLY: fitted" in result.output
     model = load_model(tmp_path / "m.npz")
     assert model.num_betas == 2
-    assert torch.allclose(model.template[model.mirror] * torch.tensor([1, -1, 1]), model.template, atol=1e-6)
+    assert torch.allclose(
+        model.template[twins(model.source.template)] * torch.tensor([1, -1, 1]),
+        model.template,
+        atol=1e-6,
+    )
     ends = model.rest_vertices(torch.tensor([[0, 1], [0, -1]]) * 0.5**0.5).numpy()
     for body in bodies:
         assert (

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from motionrec.body.names import depends_on_near, match_names
+from motionrec.body.names import match_names
 
 HORSE_10 = """Nose Eye Nearknee Nearfrontfetlock Nearfrontfoot Offknee Offfrontfetlock Offfrontfoot Shoulder
 Midshoulder Elbow Girth Wither Nearhindhock Nearhindfetlock Nearhindfoot Hip Stifle Offhindhock
@@ -32,7 +32,7 @@ def test_spellings(name, landmark):
 
 def test_landmarks_match_themselves(horse):
     assert match_names(horse.landmark_names) == list(horse.landmark_names)
-    assert not depends_on_near(horse.landmark_names)
+    assert match_names(horse.landmark_names, "right") == list(horse.landmark_names)
 
 
 @pytest.mark.parametrize(

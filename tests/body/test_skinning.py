@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from motionrec.body.jacobian import linearise
 from motionrec.body.joints import mirror_poses
-from motionrec.body.model import SurfacePoints, vertex_normals
-from motionrec.body.surface import normals
+from motionrec.body.model import SurfacePoints
+from motionrec.body.surface import twins
 from motionrec.core.errors import InputError
 
 NAMES = ["poll", "left_elbow", "right_hind_hoof", "tail_tip"]
@@ -52,7 +52,9 @@ def test_a_mirrored_pose_gives_the_mirrored_mesh(horse):
     betas, poses, trans = parameters(1)
     flip = torch.tensor([1, -1, 1])
     mirrored = horse(betas, torch.tensor(mirror_poses(poses.numpy())), trans * flip)
-    assert torch.allclose(mirrored[:, horse.mirror] * flip, horse(betas, poses, trans), atol=1e-5)
+    assert torch.allclose(
+        mirrored[:, twins(horse.source.template)] * flip, horse(betas, poses, trans), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("spread", [0, 0.5])
@@ -87,12 +89,7 @@ def test_the_jacobian_matches_autograd(corrected, spread, each_frame):
 
 
 def test_normals_point_outwards(horse):
-    assert np.allclose(
-        vertex_normals(horse.template, horse.faces),
-        normals(horse.source.template, horse.source.faces),
-        atol=1e-4,
-    )
-    top, side = horse.rest_normals(horse.landmarks(["croup", "left_barrel"]))
+    top, side = horse.landmarks(["croup", "left_barrel"]).of(horse.normals)
     assert top[2] > 0.9 and side[1] > 0.9
 
 

@@ -1,11 +1,10 @@
 import json
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from omegaconf import OmegaConf
 from typer.testing import CliRunner
 
 import motionrec
@@ -14,9 +13,6 @@ from motionrec.body.load import BUILT_IN, load_model
 from motionrec.cli.main import app
 from motionrec.fitting import fit as fitting
 from motionrec.fitting.inputs import load
-from motionrec.fitting.settings import Settings
-from motionrec.io.calibration import read_calibration
-from motionrec.io.points import read_keypoints
 from motionrec.io.trials import Trial, find_trials, read_names
 from motionrec.io.video import open_video
 from motionrec.samples.studio import POINTS
@@ -56,16 +52,9 @@ def test_the_command_writes_every_output(studio_folder, tmp_path):
     summary = json.loads((tmp_path / "fit.json").read_text())
     assert summary["unmatched"] == ["<script>"]
     assert summary["metrics"]["side/iou"] > 0.95
-    assert "<script>" not in (tmp_path / "report.html").read_text()
+    assert "&lt;script&gt;" in (tmp_path / "report.html").read_text()
     assert [open_video(tmp_path / f"overlay_{name}.mp4").count() for name in fit.camera_names] == [8, 8]
     assert (tmp_path / "fit.glb").read_bytes()[:4] == b"glTF"
-
-
-def test_the_report_opens_offline(studio_folder, tmp_path, open_page):
-    motionrec.fit(out=tmp_path, markers=studio_folder / "markers.csv")
-    page = open_page(tmp_path / "report.html")
-    assert page.locator("img").count() >= 3
-    assert page.get_by_role("cell", name="left_hock").count() == 1
 
 
 def test_a_users_model_is_reproduced_from_betas_and_poses(studio_folder, tmp_path):
@@ -79,7 +68,8 @@ def test_a_users_model_is_reproduced_from_betas_and_poses(studio_folder, tmp_pat
 def test_keypoints_alone_say_what_is_assumed(studio_folder, tmp_path):
     keypoints = shutil.copy(studio_folder / "side.csv", tmp_path / "clip.csv")
     result = motionrec.fit(out=tmp_path, keypoints=keypoints, report=False)
-    assert motionrec.read_fit(tmp_path).scale == "assumed"
+    stored = motionrec.read_fit(tmp_path)
+    assert stored.scale == "assumed" and "30 frames/s is assumed" in stored.notes[0]
     assert all(word in " ".join(result.notes) for word in ("--height", "--fps", "focal length"))
 
 
@@ -154,56 +144,6 @@ def test_a_table_of_names(studio, tmp_path):
 def test_the_header_of_a_table_of_names_orders_its_columns(tmp_path):
     (tmp_path / "names.csv").write_text(",landmark,marker\n0,poll,M1\n")
     assert read_names(tmp_path / "names.csv") == {"M1": "poll"}
-
-
-@pytest.fixture
-def pferd(studio_folder, tmp_path):
-    subject = tmp_path / "pferd/ID_1"
-    for serial, camera in zip(
-        (20715, 21386), read_calibration(studio_folder / "calibration.toml"), strict=True
-    ):
-        keypoints = read_keypoints(studio_folder / f"{camera.name}.csv")
-        points = np.where(keypoints.confidence[..., None] > 0.5, keypoints.positions, np.nan)
-        for trial in ("20201128_ID_1_0001", "20201128_ID_1_0002"):
-            stem = f"{trial}_Miqus_65_{serial}"
-            for folder in ("CAM_DATA", "SEGMENT_DATA", f"KP2D_DATA/{trial}"):
-                (subject / folder).mkdir(parents=True, exist_ok=True)
-            np.savez(
-                subject / f"KP2D_DATA/{trial}/{stem}_2Dkp.npz",
-                kp2d=points,
-                labels=[f"ID1_{n}" for n in POINTS],
-                videoFps=30,
-            )
-            shutil.copy(studio_folder / f"{camera.name}_masks.mp4", subject / f"SEGMENT_DATA/{stem}_seg.mp4")
-        np.savez(
-            subject / f"CAM_DATA/Camera_Miqus_Video_{serial}.npz",
-            R=camera.rotation,
-            T=camera.translation,
-            K=camera.matrix,
-            D=camera.distortion,
-        )
-    return subject.parent
-
-
-def test_the_experiment_fits_a_pferd_folder(pferd, tmp_path):
-    metrics = motionrec.train(
-        "experiment=hsmal_fit", f"data.root={pferd}", "fit.shape_frames=3", out=tmp_path / "run"
-    )
-    assert metrics["test/iou"] > 0.95
-    assert not metrics["generated_sample"]
-    assert len(list((tmp_path / "run").glob("*/fit.npz"))) == 2
-    assert "20201128_ID_1_0002/report.html" in (tmp_path / "run/report.html").read_text()
-
-
-def test_the_experiment_on_its_sample_logs_each_term(tmp_path):
-    metrics = motionrec.train("experiment=hsmal_fit", "data.sample_frames=4", out=tmp_path)
-    assert metrics["generated_sample"]
-    assert metrics["test/marker_error_mm"] < 4
-    logged = next(tmp_path.rglob("metrics.csv")).read_text().splitlines()[0].split(",")
-    assert {f"energy/{term}" for term in ("markers", "keypoints", "silhouette", "pose")} <= set(logged)
-    assert "generated sample" in (tmp_path / "report.html").read_text()
-    config = OmegaConf.load(tmp_path / "config.yaml")
-    assert {**config.fit, "silhouette": "outline", "solver": None, "device": "cpu"} == asdict(Settings())
 
 
 def test_real_studio(real_data):

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
+from motionrec.body.joints import LIMBS
 from motionrec.core.errors import InputError
 from motionrec.core.points import Markers
 from motionrec.gait.analysis import analyse
 from motionrec.gait.asymmetry import Estimate
 from motionrec.gait.comparison import compare
-from motionrec.gait.track import LIMBS, PARTS
+from motionrec.gait.track import PARTS
 from motionrec.io.points import read_markers
 
 SIZES = st.tuples(st.floats(-60, 60), st.floats(-60, 60))

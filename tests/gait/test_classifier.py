@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-import motionrec
 from motionrec.body.joints import JOINT_NAMES, PARENTS
 from motionrec.gait.channels import Channels
 from motionrec.gait.classifier import Classes, Classifier, Example
@@ -19,16 +17,6 @@ from motionrec.gait.recordings import Recording
 from motionrec.gait.stgcn import Architecture, Unit, _dropout_mask
 from motionrec.gait.study import split
 from motionrec.gait.windows import Encoding, Windowing
-from motionrec.io.tables import write_csv
-from motionrec.samples.lameness import write_markers
-
-SIGNS = {"sound": {}, "LF": {"head": (-40, 0)}, "RF": {"head": (40, 0)}, "RH": {"pelvis": (20, 0)}}
-QUICK = [
-    "experiment=lameness",
-    "recipe.training.epochs=2",
-    "recipe.network.width=16",
-    "trainer.accelerator=cpu",
-]
 
 
 def recipe(name="strides"):
@@ -118,75 +106,3 @@ def test_no_subject_is_on_two_sides_and_each_is_tested_once(subjects, seed):
     for fold in folds:
         assert fold.test and fold.validation and fold.training
         assert sorted([*fold.test, *fold.validation, *fold.training]) == list(range(subjects))
-
-
-@pytest.fixture(scope="module")
-def herd(stick, tmp_path_factory):
-    root, rows, random = tmp_path_factory.mktemp("herd"), [], np.random.default_rng(0)
-    for horse in ("<b>Ada", "Bo", "Cy"):
-        for label, signs in SIGNS.items():
-            markers = stick.markers(**signs, fps=30, seconds=4, start=random.random())
-            markers.positions[:] += random.normal(0, 0.001, markers.positions.shape)
-            write_markers(root / f"{len(rows)}.csv", markers)
-            rows.append([len(rows), horse, label])
-    write_csv(root / "labels.csv", ["file", "subject", "label"], rows)
-    return root
-
-
-def test_a_run_ends_with_a_classifier_for_gait(stick, herd, tmp_path):
-    metrics = motionrec.train(*QUICK, f"data.root={herd}", out=tmp_path / "run")
-    assert metrics["test/accuracy"] >= 0.9 and not metrics["generated_sample"]
-    assert "&lt;b&gt;Ada" in (tmp_path / "run" / "report.html").read_text()
-    moved = (tmp_path / "run").rename(tmp_path / "moved")
-
-    def classified(markers):
-        write_markers(tmp_path / "new.csv", markers)
-        motionrec.analyse_gait(tmp_path / "new.csv", run=moved, out=tmp_path)
-        return json.loads((tmp_path / "gait.json").read_text())
-
-    fields = classified(stick.markers(pelvis=(-20, 0), fps=100))
-    assert fields["prediction"] == "LH"  # a class that it has met only in mirror images
-    assert sum(fields["probabilities"].values()) == pytest.approx(1)
-    assert "seen only trot" in classified(stick.markers(gait="walk"))["warnings"][-1]
-    assert classified(stick.markers(seconds=0.3))["prediction"] is None
-    with pytest.raises(motionrec.InputError, match="has no Sacrum"):
-        classified(replace(stick.markers(), names=("Head", "Withers", "Tail", "HFL", "HFR", "HHL", "HHR")))
-
-
-def test_table_1_on_fits_of_the_sample(tmp_path):
-    small = ["recipe.training.epochs=1", "recipe.network.width=8", "recipe.network.units=1", "study.seeds=1"]
-    sample = ["data.sample.horses=3", "data.sample.seconds=2", "data.input=[pose,joints]"]
-    metrics = motionrec.train("experiment=lameness_table1", *small, *sample, out=tmp_path)
-    columns = {f"test/accuracy_{input}{how}" for input in ("pose", "joints") for how in ("", "_mirrored")}
-    assert metrics["generated_sample"] and columns <= set(metrics)
-    assert "generated sample" in (tmp_path / "report.html").read_text()
-    assert Classifier.load(tmp_path).encoding.input == "pose"
-
-
-@pytest.mark.parametrize(
-    ("override", "words"),
-    [
-        ("data.input=pose", "needs a fit"),
-        ("data.input=video", "data.input cannot be"),
-        ("study.folds=9", "9 folds"),
-        ("recipe.network.kernel=4", "must be odd"),
-    ],
-)
-def test_bad_settings_are_named(herd, tmp_path, override, words):
-    with pytest.raises(motionrec.InputError, match=words):
-        motionrec.train(*QUICK, f"data.root={herd}", override, out=tmp_path)
-
-
-def test_a_copy_under_another_subject_is_refused(stick, tmp_path):
-    for name in "ab":
-        write_markers(tmp_path / "data" / f"{name}.csv", stick.markers(seconds=1))
-    write_csv(tmp_path / "data" / "labels.csv", ["file", "subject", "label"], ["a1x", "b2y"])
-    with pytest.raises(motionrec.InputError, match="is a copy of"):
-        motionrec.train(*QUICK, f"data.root={tmp_path / 'data'}", out=tmp_path / "run")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(("name", "least"), [("strides", 0.9), ("paper", 0.01)])
-def test_training_on_cuda(herd, tmp_path, name, least):
-    overrides = [*QUICK[:-1], f"recipe={name}", f"data.root={herd}", "trainer.accelerator=gpu"]
-    assert motionrec.train(*overrides, out=tmp_path)["test/accuracy"] >= least

@@ -41,6 +41,17 @@ def test_two_recordings_are_compared(stick, tmp_path, second):
     assert "nan" not in (tmp_path / "report.html").read_text()
 
 
+def test_the_report_draws_and_prints_offline(stick, tmp_path, open_page):
+    write_markers(tmp_path / "<b>a.csv", stick.markers(head=(50, 0)))
+    write_markers(tmp_path / "b.csv", stick.markers())
+    motionrec.analyse_gait(tmp_path / "<b>a.csv", tmp_path / "b.csv", out=tmp_path)
+    page = open_page(tmp_path / "report.html")
+    assert "<b>a.csv" in page.locator(".finding").first.inner_text()
+    assert page.get_by_role("img", name="MinDiff and MaxDiff of the head").locator("circle").count() == 22
+    assert page.get_by_role("img", name="Height of the pelvis").locator("polyline").count() == 2
+    assert 1 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 2
+
+
 def test_a_fit_keeps_the_asymmetry(tmp_path):
     model = load_model()
     markers = record(model, Gait(seconds=5, fps=30, lame_limb="LH", lameness=0.02))

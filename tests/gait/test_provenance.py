@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from motionrec.body.names import match_names
+from motionrec.core.fit import Flag
 from motionrec.core.points import Keypoints, Markers
 from motionrec.fitting.fit import fit_markers
 from motionrec.gait.analysis import analyse
@@ -17,6 +18,15 @@ def test_a_fit_gives_no_figure_for_a_part_that_had_no_marker(stick):
     whole = stick.markers(seconds=5)
     headless = Markers(whole.positions[:, 1:], whole.names[1:], whole.fps)
     assert set(analyse(fitted_points(fit_markers(headless))).parts) == {"withers", "pelvis"}
+
+
+def test_frames_that_were_fitted_badly_are_not_measured(stick):
+    fit = fit_markers(stick.markers(seconds=6, fps=30))
+    lame = stick.markers(head=(60, 0), seconds=6, fps=30).positions
+    fit.markers[:100, 0], fit.flags[:100] = lame[:100, 0], Flag.POOR_FIT
+    points = fitted_points(fit)
+    assert analyse(points).millimetres("head", "min_diff").mean == pytest.approx(0, abs=1)
+    assert "100 of 180 frames" in points.notes[-1]
 
 
 def test_near_and_off_change_sides_when_the_horse_runs_back(stick):

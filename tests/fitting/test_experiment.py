@@ -1,0 +1,160 @@
+import shutil
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from omegaconf import OmegaConf
+
+import motionrec
+from motionrec import InputError
+from motionrec.fitting.settings import Settings
+from motionrec.io.calibration import read_calibration
+from motionrec.io.points import read_keypoints
+from motionrec.io.trials import find_trials
+from motionrec.samples.studio import POINTS
+from motionrec.workflows import hsmal_fit as experiment
+
+
+@pytest.fixture
+def pferd(studio_folder, tmp_path):
+    subject = tmp_path / "pferd/ID_1"
+    for serial, camera in zip(
+        (20715, 21386), read_calibration(studio_folder / "calibration.toml"), strict=True
+    ):
+        keypoints = read_keypoints(studio_folder / f"{camera.name}.csv")
+        points = np.where(keypoints.confidence[..., None] > 0.5, keypoints.positions, np.nan)
+        for trial in ("20201128_ID_1_0001", "20201128_ID_1_0002"):
+            stem = f"{trial}_Miqus_65_{serial}"
+            for folder in ("CAM_DATA", "SEGMENT_DATA", f"KP2D_DATA/{trial}"):
+                (subject / folder).mkdir(parents=True, exist_ok=True)
+            np.savez(
+                subject / f"KP2D_DATA/{trial}/{stem}_2Dkp.npz",
+                kp2d=points,
+                labels=[f"ID1_{n}" for n in POINTS],
+                videoFps=30,
+            )
+            shutil.copy(studio_folder / f"{camera.name}_masks.mp4", subject / f"SEGMENT_DATA/{stem}_seg.mp4")
+        np.savez(
+            subject / f"CAM_DATA/Camera_Miqus_Video_{serial}.npz",
+            R=camera.rotation,
+            T=camera.translation,
+            K=camera.matrix,
+            D=camera.distortion,
+        )
+    return subject.parent
+
+
+def test_the_experiment_fits_a_pferd_folder(pferd, tmp_path):
+    metrics = motionrec.train(
+        "experiment=hsmal_fit", f"data.root={pferd}", "fit.shape_frames=3", out=tmp_path / "run"
+    )
+    assert metrics["test/iou"] > 0.95
+    assert not metrics["generated_sample"]
+    assert len(list((tmp_path / "run").glob("*/fit.npz"))) == 2
+    assert "20201128_ID_1_0002/report.html" in (tmp_path / "run/report.html").read_text()
+
+
+def test_the_experiment_on_its_sample_logs_each_term(tmp_path):
+    metrics = motionrec.train("experiment=hsmal_fit", "data.sample_frames=4", out=tmp_path)
+    assert metrics["generated_sample"]
+    assert metrics["test/marker_error_mm"] < 4
+    logged = next(tmp_path.rglob("metrics.csv")).read_text().splitlines()[0].split(",")
+    assert {f"energy/{term}" for term in ("markers", "keypoints", "silhouette", "pose")} <= set(logged)
+    assert "generated sample" in (tmp_path / "report.html").read_text()
+    config = OmegaConf.load(tmp_path / "config.yaml")
+    assert {**config.fit, "silhouette": "outline", "solver": None, "device": "cpu"} == asdict(Settings())
+
+
+@pytest.fixture(scope="module")
+def lab(studio_folder, tmp_path_factory):
+    """Three short recordings, among files that are not recordings."""
+    root = tmp_path_factory.mktemp("lab")
+    lines = (studio_folder / "markers.csv").read_text().splitlines(keepends=True)
+    (root / "a.csv").write_text("".join(lines[:5]))
+    (root / "b #2.TXT").write_text("".join(lines[:1] + lines[4:]))
+    shutil.copy(studio_folder / "side.csv", root / "cDLC_resnet50.csv")
+    shutil.copy(studio_folder / "side.mp4", root / "c.mp4")
+    (root / "horses.csv").write_text("horse,age\nBella,7\n")
+    (root / "a.txt").write_text("Bella was fresh today.\n")
+    (root / "config.yaml").write_text("Task: horses\nbodyparts: [poll]\n")
+    return root
+
+
+def fit_all(root, out, *overrides):
+    quick = ["experiment=hsmal_fit", "trainer.accelerator=cpu", "fit.shape_frames=2"]
+    return motionrec.train(*quick, f"data.root={root}", *overrides, out=out)
+
+
+@pytest.fixture(scope="module")
+def finished(lab, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    return folder, fit_all(lab, folder)
+
+
+def test_a_plain_folder_is_read_past_its_other_files(lab, tmp_path):
+    trials = find_trials(lab)
+    assert {name: [file.name for file in trial.files] for name, trial in trials.items()} == {
+        "a": ["a.csv"],
+        "b #2": ["b #2.TXT"],
+        "c": ["c.mp4", "cDLC_resnet50.csv"],
+    }
+    shutil.copytree(lab, tmp_path, dirs_exist_ok=True)
+    shutil.copy(lab / "a.csv", tmp_path / "c.csv")
+    assert find_trials(tmp_path)["c"].markers.name == "c.csv"
+    (tmp_path / "d.csv").write_text("time,poll_x,poll_y,poll_z\n0,1,2,3\n1,1,oops,3\n2,1,2,3\n")
+    with pytest.raises(InputError, match=r"d\.csv"):
+        find_trials(tmp_path)
+
+
+def test_the_index_leads_to_each_report_and_frames_to_the_video(finished, open_page):
+    page = open_page(finished[0] / "report.html")
+    page.get_by_role("link", name="b #2").click()
+    assert page.get_by_role("cell", name="left_hock").count() == 1
+    page.go_back()
+    page.get_by_role("link", name="c", exact=True).click()
+    page.wait_for_function("document.querySelector('video').readyState > 1")
+    page.get_by_role("button", name="Frame 6").click()
+    assert int(30 * page.evaluate("document.querySelector('video').currentTime")) == 6
+    page.evaluate("document.querySelector('video').play()")
+    page.wait_for_function("document.querySelector('video').played.length > 0")
+
+
+def test_only_unfinished_or_damaged_recordings_are_fitted_again(lab, finished, tmp_path, monkeypatch):
+    shutil.copytree(finished[0], tmp_path, dirs_exist_ok=True)
+    fitted, fit_trial = [], experiment.fit_trial
+    monkeypatch.setattr(
+        experiment, "fit_trial", lambda *given: fitted.append(given[2].name) or fit_trial(*given)
+    )
+    damaged = [tmp_path / "a/fit.npz", min(tmp_path.glob("checkpoints/*"), key=lambda f: f.stat().st_size)]
+    content, poses = damaged[0].read_bytes(), motionrec.read_fit(damaged[0]).poses.tobytes()
+    damaged[0].write_bytes(content.replace(poses, poses[::-1]))
+    assert fit_all(lab, tmp_path) == finished[1]
+    assert fitted == ["a"]
+    damaged[1].write_bytes(damaged[1].read_bytes()[:-99])
+    assert fit_all(lab, tmp_path) == finished[1]
+    assert len(fitted) == 2
+
+
+def test_two_processes_fit_and_log_each_recording_once(lab, finished, tmp_path, wandb_records):
+    metrics = fit_all(lab, tmp_path / "run", "trainer=ddp", "logger=wandb", "logger.mode=offline")
+    assert metrics == pytest.approx(finished[1], rel=0.02) and metrics["recordings"] == 3
+    items = [item for record in wandb_records(tmp_path / "run") for item in record.history.item]
+    logged = [item.key or item.nested_key[0] for item in items]
+    assert {"a/mesh", "b #2/mesh", "c/mesh", "c/overlay c", "recordings", "test/error_mm"} <= set(logged)
+    assert logged.count("energy/pose") == 4 + 5 + 8
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "+fit.smothing=1",
+        "fit.smoothing=abc",
+        "fit.shape_frames=2.5",
+        "data.inputs=[video]",
+        "silhouette=soft",
+    ],
+)
+def test_a_mistyped_override_is_named_before_any_work(override, tmp_path):
+    with pytest.raises(InputError, match=override.strip("+").partition("=")[0]):
+        motionrec.train("experiment=hsmal_fit", override, out=tmp_path)
+    assert not (tmp_path / "sample").exists()
