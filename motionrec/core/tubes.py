@@ -1,6 +1,6 @@
 """Action tubes, and the per-frame detections that they are linked from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
@@ -28,7 +28,7 @@ class Tube:
     boxes: Float[np.ndarray, "frames 4"]
     score: float = 1.0
     masks: Sequence[Rle] | None = None
-    places: list[str] | None = field(default=None, repr=False)
+    places: Callable[[int], str] | None = field(default=None, repr=False)
 
     @property
     def end(self) -> int:

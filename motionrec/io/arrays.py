@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from numpy.lib import format as npy
 
 from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, atomic
+from motionrec.io.guards import MAX_COMPRESSION, check_file, refusing
 from motionrec.io.pickles import MAX_BYTES as MAX_PICKLE_BYTES
 from motionrec.io.pickles import load_pickle
 
@@ -42,12 +42,10 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def array_names(path: Path) -> set[str]:
     """The arrays that a file holds: none if it is not an `.npz`."""
-    if not zipfile.is_zipfile(path):
-        return set()
     try:
         with zipfile.ZipFile(path) as archive:
             return {name.removesuffix(".npy") for name in archive.namelist()}
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
         return set()
 
 
@@ -55,8 +53,7 @@ def read_arrays(
     path: Path, names: Collection[str], kind: str, objects: bool = False
 ) -> dict[str, np.ndarray]:
     """The named arrays of a file that should be a `kind`. `objects` admits pickles, by the allow-list."""
-    if not path.is_file():
-        raise InputError("no such file", file=path, remedy="Check the path.")
+    check_file(path, limit=None)
     if missing := sorted(set(names) - array_names(path)):
         raise InputError(f"has no {', '.join(missing)}", file=path, remedy=f"Give {kind}.")
     with zipfile.ZipFile(path) as archive:
@@ -64,20 +61,16 @@ def read_arrays(
 
 
 def _read_member(archive: zipfile.ZipFile, name: str, path: Path, objects: bool) -> np.ndarray:
-    try:
-        with archive.open(f"{name}.npy") as member:
-            old = npy.read_magic(member) == (1, 0)
-            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
-            if dtype.hasobject and objects:
-                return load_pickle(member.read(MAX_PICKLE_BYTES), file=path, place=name)
-            if dtype.hasobject:
-                remedy = "Save it as an array of numbers or text."
-                raise InputError("holds pickled objects", file=path, place=name, remedy=remedy)
-            if math.prod(shape) * dtype.itemsize > min(archive.getinfo(member.name).file_size, MAX_BYTES):
-                raise ValueError(f"claims the shape {shape}")
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
-    except InputError:
-        raise
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"is damaged ({error})", file=path, place=name, remedy="Copy it again.") from None
+    with refusing(path, "is damaged", "Copy it again.", name), archive.open(f"{name}.npy") as member:
+        old = npy.read_magic(member) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
+        if dtype.hasobject and objects:
+            return load_pickle(member.read(MAX_PICKLE_BYTES), file=path, place=name)
+        if dtype.hasobject:
+            remedy = "Save it as an array of numbers or text."
+            raise InputError("holds pickled objects", file=path, place=name, remedy=remedy)
+        held = min(archive.getinfo(member.name).file_size, MAX_COMPRESSION * path.stat().st_size, MAX_BYTES)
+        if math.prod(shape) * max(dtype.itemsize, 1) > held:
+            raise ValueError(f"it claims the shape {shape}")
+        member.seek(0)
+        return npy.read_array(member, allow_pickle=False)

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from motionrec.core.camera import LEVEL, Camera
 from motionrec.core.errors import InputError
 from motionrec.io.arrays import array_names, read_arrays
 from motionrec.io.files import FORMAT_VERSION, write_text
-from motionrec.io.tables import key
+from motionrec.io.guards import refusing
+from motionrec.io.text import key, read_text
 
 CALIBRATION_SUFFIXES = {".toml", ".yaml", ".yml", ".npz"}
 MAX_BYTES = 4 << 20
@@ -44,9 +46,9 @@ def read_calibration(path: Path | str) -> list[Camera]:
     ]
     if not cameras:
         raise InputError("holds no camera", file=path, remedy=_REMEDY)
-    names = [camera.name.casefold() for camera in cameras]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"two cameras are named {twice!r}", file=path, remedy="Rename one.")
+    name, count = Counter(camera.name.casefold() for camera in cameras).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"two cameras are named {name!r}", file=path, remedy="Rename one.")
     return cameras
 
 
@@ -95,17 +97,18 @@ def _parse(path: Path) -> dict[str, Any]:
         return _keyed(
             read_arrays(path, [name for name in array_names(path) if key(name) in known], "a camera")
         )
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"is over {MAX_BYTES >> 20} MB", file=path, remedy=_REMEDY)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
+    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-")
+    text = "\n".join(text.expandtabs(3).splitlines())
+    with refusing(path, "cannot be read", _REMEDY):
         parsed = tomllib.loads(text) if path.suffix.lower() == ".toml" else _yaml(text)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        problem = " ".join(str(error).split())
+    fields = _keyed(parsed) if isinstance(parsed, dict) else {}
+    if fields.keys() & {"bodyparts", "keypointnames"}:
         raise InputError(
-            f"cannot be read ({problem})", file=path, remedy=f"{_REMEDY[:-1]}, in UTF-8."
-        ) from None
-    return _keyed(parsed) if isinstance(parsed, dict) else {}
+            "these are a tracking project's settings, which name points but hold no positions or cameras",
+            file=path,
+            remedy="For points, give the CSV or H5 that the tracker writes for a video.",
+        )
+    return fields
 
 
 def _yaml(text: str) -> Any:
@@ -129,7 +132,7 @@ def _find(fields: Mapping[str, Any], name: str) -> Any:
 
 
 def _camera(section: str, fields: dict[str, Any], path: Path) -> Camera:
-    name = str(fields.get("name") or fields.get("cameraname") or section)
+    name = str(fields.get("name") or fields.get("cameraname") or section).strip()
 
     def refuse(problem: str) -> InputError:
         return InputError(
@@ -141,7 +144,7 @@ def _camera(section: str, fields: dict[str, Any], path: Path) -> Camera:
         try:
             value = value["data"] if isinstance(value, dict) else value
             array = np.array([] if value is None else value, float).ravel()
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, OverflowError):
             raise refuse(f"{field} is not a list of numbers") from None
         if array.size not in counts or not np.isfinite(array).all():
             expected = " or ".join(str(count) for count in counts if count)
@@ -153,7 +156,7 @@ def _camera(section: str, fields: dict[str, Any], path: Path) -> Camera:
     matrix, size = numbers("matrix", 9).reshape(3, 3), numbers("size", 0, 2)
     if min(matrix[0, 0], matrix[1, 1]) <= 0 or not np.allclose(matrix[2], [0, 0, 1]):
         raise refuse("matrix is not [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]")
-    if (size < 1).any():
+    if ((size < 1) | (size > 1e6)).any():
         raise refuse("size is not a width and a height")
     lens = str(fields.get("fisheye", fields.get("fisheyemodel", fields.get("distortionmodel", "")))).lower()
     fisheye = lens in ("true", "1", "equidistant", "fisheye")

@@ -1,18 +1,20 @@
 """CVAT's "CVAT for video 1.1" XML."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from dataclasses import dataclass
+from itertools import accumulate, chain, groupby
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from sys import intern
 
 import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.labels import LabelFile, TubeBuilder
-from motionrec.io.xml_files import XmlFile, escaped, write_xml
+from motionrec.io.labels import MAX_FRAMES, LabelFile, Places, TubeBuilder
+from motionrec.io.text import plain_name
+from motionrec.io.xml_files import Element, XmlFile, escaped, write_xml
 
 ACTION_ATTRIBUTES = ("action", "activity", "behaviour", "behavior")
 TRACK_LABEL = "label"
@@ -24,12 +26,20 @@ _SCORE = (
 
 
 @dataclass
-class _Box:
-    frame: float
-    corners: list[float]
-    outside: bool
-    values: dict[str, str]
-    place: str
+class _Track:
+    """Its boxes in order. `values` has each attribute's text at each box, or None where it is not given."""
+
+    label: str
+    frames: np.ndarray
+    corners: np.ndarray
+    outside: list[bool]
+    values: dict[str, list[str | None]]
+    places: Places
+
+    def held(self, attribute: str) -> list[str]:
+        """An attribute keeps its value until a later box changes it."""
+        given = self.values.get(attribute, [None] * len(self.frames))
+        return [text or "" for text in accumulate(given, lambda last, text: last if text is None else text)]
 
 
 def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> LabelFile:
@@ -37,17 +47,18 @@ def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> Lab
 
     By default it is the first of `ACTION_ATTRIBUTES` that the file has, or else the track's label.
     """
+    # A skeleton's track holds one for each of its points.
+    tracks = [_read_track(xml, track) for track in xml.each("track") if track.getparent() is xml.root]
     _refuse_other_exports(xml)
-    present = _attribute_names(xml.root)
+    present = _declared_attributes(xml.root).union(*(track.values for track in tracks)) - {""}
     sources = _action_sources(xml.path, attribute, present)
     match = re.search(r"step\s*=\s*(\d{1,6})", xml.root.findtext("meta//frame_filter") or "")
-    step = int(match[1]) if match else 1
+    step = max(int(match[1]), 1) if match else 1
     builder, tubes, unused = TubeBuilder(xml.path), [], []
-    for track in xml.root.findall("track"):
-        boxes = list(_boxes(xml, track))
-        found = [tube for source in sources for tube in _tubes(boxes, source, step, builder)]
+    for track in tracks:
+        found = [tube for source in sources for tube in _tubes(track, source, step, builder)]
         tubes += found
-        unused += [] if found else [track.get("label", "")]
+        unused += [] if found else [track.label]
     notes = []
     if unused:
         kinds = ", ".join(sorted(set(unused)))
@@ -57,7 +68,7 @@ def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> Lab
         notes.append(f"the action is read from {', '.join(sources)!r}; {choice}")
     name = xml.root.findtext("meta//source") or xml.root.findtext("meta/task/name") or xml.path.stem
     sides = [xml.root.find(f"meta//original_size/{side}") for side in ("width", "height")]
-    width, height = (None if side is None else int(xml.number(side)) for side in sides)
+    width, height = (None if side is None else _count(xml, side) for side in sides)
     return LabelFile(
         xml.path, "cvat", [VideoTubes(name.strip(), tubes, _frames(xml, step), width, height)], notes=notes
     )
@@ -66,7 +77,14 @@ def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> Lab
 def _frames(xml: XmlFile, step: int) -> int | None:
     """A task's size is its video's length only if it starts with the video and skips nothing."""
     size, start = xml.root.find("meta/task/size"), xml.root.findtext("meta/task/start_frame") or "0"
-    return int(xml.number(size)) or None if size is not None and step == 1 and start.strip() == "0" else None
+    return _count(xml, size) if size is not None and step == 1 and start.strip() == "0" else None
+
+
+def _count(xml: XmlFile, element: Element) -> int | None:
+    count = int(xml.number(element)) if (element.text or "").strip() else 0
+    if not 0 <= count <= MAX_FRAMES:
+        raise xml.error(element, f"<{element.tag}> is not between 0 and {MAX_FRAMES:,}")
+    return count or None
 
 
 def _refuse_other_exports(xml: XmlFile) -> None:
@@ -78,12 +96,12 @@ def _refuse_other_exports(xml: XmlFile) -> None:
         raise xml.error(tasks[1], f"this is a whole project of {len(tasks)} videos", remedy)
 
 
-def _attribute_names(root: Element) -> set[str]:
-    names = {element.get("name", "") for element in root.iterfind("track/box/attribute")}
+def _declared_attributes(root: Element) -> set[str]:
+    names = set()
     for declared in root.iterfind("meta//labels//attribute"):
         old_style = re.match(r"[~@]\w+=([^:]*)", declared.text or "")
         names.add(old_style[1] if old_style else declared.findtext("name") or "")
-    return {name.strip().casefold() for name in names} - {""}
+    return {name.strip().casefold() for name in names}
 
 
 def _action_sources(path: Path, attribute: str | Sequence[str] | None, present: set[str]) -> list[str]:
@@ -100,61 +118,67 @@ def _action_sources(path: Path, attribute: str | Sequence[str] | None, present: 
     return names
 
 
-def _boxes(xml: XmlFile, track: Element) -> Iterator[_Box]:
-    values = {TRACK_LABEL: track.get("label", "").strip()}
-    for box in sorted(track.findall("box"), key=lambda box: xml.number(box, "frame")):
-        # An attribute keeps its value until a later box changes it.
-        values = values | {item.get("name", "").strip().casefold(): (item.text or "").strip() for item in box}
-        corners = [xml.number(box, name) for name in ("xtl", "ytl", "xbr", "ybr")]
-        if "rotation" in box.attrib:
-            corners = _upright(corners, xml.number(box, "rotation"))
-        outside = box.get("outside", "0").strip().casefold() in ("1", "true")
-        place = f"{xml.place(box)}, track {track.get('id') or track.get('label')}, frame {box.get('frame')}"
-        yield _Box(xml.number(box, "frame"), corners, outside, values, place)
+def _read_track(xml: XmlFile, track: Element) -> _Track:
+    boxes, label = track.findall("box"), track.get("label", "").strip()
+    numbers = xml.numbers(boxes, ("frame", "xtl", "ytl", "xbr", "ybr"))
+    order = np.argsort(numbers[:, 0], kind="stable")
+    boxes, frames, corners = [boxes[row] for row in order], numbers[order, 0], numbers[order, 1:]
+    values: dict[str, list[str | None]] = defaultdict(lambda: [None] * len(boxes))
+    for row, box in enumerate(boxes):
+        if box.get("rotation"):
+            corners[row] = _upright(corners[row], xml.number(box, "rotation"))
+        for item in box.iterchildren("attribute"):
+            values[item.get("name", "").strip().casefold()][row] = intern((item.text or "").strip())
+    outside = [box.get("outside", "0").strip().casefold() in ("1", "1.0", "true") for box in boxes]
+    lines = np.array([box.sourceline for box in boxes])
+    places = Places(f"track {track.get('id') or label}", {"line": lines, "frame": frames})
+    return _Track(label, frames, corners, outside, dict(values), places)
 
 
-def _upright(corners: list[float], degrees: float) -> list[float]:
+def _upright(corners: np.ndarray, degrees: float) -> np.ndarray:
     """The box around one that is turned about its centre."""
-    low, high = np.reshape(corners, (2, 2))
+    low, high = corners.reshape(2, 2)
     cos, sin = abs(np.cos(np.radians(degrees))), abs(np.sin(np.radians(degrees)))
     sides = np.array([[cos, sin], [sin, cos]]) @ (high - low)
-    return [*(low + high - sides) / 2, *(low + high + sides) / 2]
+    return np.r_[low + high - sides, low + high + sides] / 2
 
 
-def _tubes(boxes: list[_Box], source: str, step: int, builder: TubeBuilder) -> Iterator[Tube]:
+def _tubes(track: _Track, source: str, step: int, builder: TubeBuilder) -> Iterator[Tube]:
     """A tube for each stretch of a track in which it is visible and its action stays the same."""
-    passed = 0
-    for action, group in groupby(boxes, lambda box: _action(box, source)):
-        stretch = list(group)
-        passed += len(stretch)
-        if action is None:
+    frames, scores, end = track.frames, track.held("score"), 0
+    for action, stretch in groupby(_actions(track, source)):
+        first, end = end, end + len(list(stretch))
+        if not action:
             continue
-        following = boxes[passed] if passed < len(boxes) else None
         # Between key frames, CVAT goes on showing a box until the next one.
-        ends_later = following is not None and following.frame - step > stretch[-1].frame
-        if following and ends_later:
-            stretch.append(following)
-        if following and ends_later and following.outside:
-            stretch[-1] = replace(following, corners=stretch[-2].corners)
-        frames, corners = [box.frame for box in stretch], np.array([box.corners for box in stretch])
-        tube = builder.build(action, frames, corners, [box.place for box in stretch])
+        ends_later = bool(end < len(frames) and frames[end] - step > frames[end - 1])
+        rows = slice(first, end + ends_later)
+        corners = track.corners[rows].copy()
+        if ends_later and track.outside[end]:
+            corners[-1] = corners[-2]
+        tube = builder.build(action, frames[rows], corners, track.places.take(rows))
         tube.boxes = tube.boxes[:-step] if ends_later else tube.boxes
-        tube.score = _score(stretch[0])
+        tube.score = _score(scores[first])
         yield tube
 
 
-def _action(box: _Box, source: str) -> str | None:
-    value = box.values.get(source, "")
-    if box.outside or not value:
-        return None
+def _actions(track: _Track, source: str) -> list[str]:
+    """Each box's action, or "" for none. A ticked checkbox gives its own name."""
     if source == TRACK_LABEL:
-        return value
-    return None if value.casefold() in _NO_ACTION else source if value.casefold() == "true" else value
+        return ["" if outside else track.label for outside in track.outside]
+    texts = track.held(source)
+    special = dict.fromkeys(_NO_ACTION, "") | {"true": source}
+    spellings: dict[str, str] = {}
+    actions = {
+        text: special.get(text.casefold(), spellings.setdefault(plain_name(text), text))
+        for text in dict.fromkeys(texts)
+    }
+    return ["" if outside else actions[text] for text, outside in zip(texts, track.outside, strict=True)]
 
 
-def _score(box: _Box) -> float:
+def _score(text: str) -> float:
     try:
-        score = float(box.values.get("score") or 1)
+        score = float(text.replace(",", ".") or 1)
     except ValueError:  # The attribute means something else in this project.
         return 1.0
     return score if np.isfinite(score) else 1.0

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from motionrec.core.errors import InputError
-from motionrec.io.labels import CLASS_FILES, plain_name
+from motionrec.io.labels import CLASS_FILES
 from motionrec.io.mot import sequence_folder
-from motionrec.io.tables import key
-from motionrec.io.tube_files import LABEL_SUFFIXES, MOT_SUFFIXES, video_stem
-from motionrec.io.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from motionrec.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from motionrec.io.tables import TABLE_SUFFIXES
+from motionrec.io.text import key, plain_name
+from motionrec.io.tube_files import LABEL_SUFFIXES, video_stem
 
 _FRAME_FOLDERS = {"img1", "images", "frames"}
-_SPLIT_FOLDERS = {
+SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trainval", "trainingvalidation"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -50,14 +51,15 @@ class DatasetFolder:
 
     def split(self, video: Path) -> str:
         folders = [key(part) for part in video.relative_to(self.root).parts[:-1]]
-        return next((_SPLIT_FOLDERS[folder] for folder in folders if folder in _SPLIT_FOLDERS), "train")
+        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), "train")
 
     def label_files(self) -> list[Path]:
         """Text and JSON count as labels by their names only: notes and settings lie beside videos too."""
         files = [file for file in self.files if self._is_labels(file)]
         if files or self.videos:
             return files
-        return [file for file in self.files if file.suffix.lower() == ".txt" and file.name not in CLASS_FILES]
+        texts = [file for file in self.files if file.suffix.lower() == ".txt"]
+        return [file for file in texts if file.name.lower() not in CLASS_FILES]
 
     def video_of(self, file: Path, stated: str, alone: bool) -> Path:
         """The video that `file` calls `stated`. A file for one video `alone` may be named after it."""
@@ -98,7 +100,7 @@ class DatasetFolder:
         named_after_video = self.is_named_after_video(file)
         if file.suffix.lower() == ".json":
             return file.name.casefold().endswith("tubes.json")
-        if file.suffix.lower() in MOT_SUFFIXES:
+        if file.suffix.lower() in TABLE_SUFFIXES:
             return named_after_video or key(file.stem) == "gt"
         return named_after_video or file.suffix.lower() != ".zip"
 

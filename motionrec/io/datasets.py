@@ -13,6 +13,7 @@ from motionrec.core.tubes import Clip, Dataset, VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
 from motionrec.io.labels import LabelFile, NotLabels, checked, respell
 from motionrec.io.mot import DETECTIONS, sequence_fps
+from motionrec.io.text import plain_name
 from motionrec.io.tube_files import FORMATS, PICKLE_SUFFIXES, LabelOptions, read_tube_file
 from motionrec.io.tube_pickles import UCF24, on_decoded_frames
 from motionrec.io.video_facts import video_facts
@@ -55,7 +56,9 @@ def dataset_of(folder: DatasetFolder, options: LabelOptions, cache: Path | None 
     clips = _each(lambda item: _clip(item, cache), labelled)
     respell([clip.truth for clip in clips])
     present = {tube.label for clip in clips for tube in clip.truth.tubes}
-    declared = [name for source in sources for name in source.classes if name in present]
+    spelt = {plain_name(name): name for name in present}
+    listed = (plain_name(name) for source in sources for name in source.classes)
+    declared = [spelt[name] for name in listed if name in spelt]
     layout = " and ".join(sorted({item.source.format for item in labelled}))
     dataset = Dataset(layout, list(dict.fromkeys([*declared, *sorted(present)])), [])
     for item, clip in zip(labelled, clips, strict=True):
@@ -94,7 +97,7 @@ def read_label_files(folder: DatasetFolder, options: LabelOptions) -> list[Label
 
     files = folder.label_files()
     # UCF101-24 is often kept with both of its pickles.
-    files = [file for file in files if file.name == "pyannot.pkl"][:1] or files
+    files = [file for file in files if file.name.lower() == "pyannot.pkl"][:1] or files
     if sources := [source for source in _each(read, files) if source]:
         return sources
     remedy = f"Give each video a label file with its name: {FORMATS}."

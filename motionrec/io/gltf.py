@@ -3,8 +3,7 @@
 import base64
 import json
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from motionrec.core.errors import InputError
+from motionrec.io.guards import check_file, refusing
 
 GLTF_SUFFIXES = (".glb", ".gltf")
 MAX_BYTES = 2 << 30
@@ -31,8 +31,7 @@ class Gltf:
         self.path = path
         self._arrays: dict[int, np.ndarray] = {}
         self._buffers: dict[int, bytes] = {}
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"is larger than {MAX_BYTES >> 30} GiB", file=path, remedy="Simplify the mesh.")
+        check_file(path, MAX_BYTES)
         with self._reading():
             self._document, self._binary = _chunks(path.read_bytes())
             for name in self._document.get("extensionsRequired", []):
@@ -66,23 +65,8 @@ class Gltf:
             parts = [self._place(primitive, nodes[n], world[n], world) for n, primitive in self._primitives]
             return np.concatenate(parts)[:, [2, 0, 1]]
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            OverflowError,
-            RecursionError,
-            struct.error,
-        ) as error:
-            problem = f"is not readable glTF 2.0 ({type(error).__name__}: {error})"
-            raise InputError(problem, file=self.path, remedy="Export it again.") from None
+    def _reading(self) -> AbstractContextManager[None]:
+        return refusing(self.path, "is not readable glTF 2.0", "Export it again.")
 
     def _walk(self) -> dict[int, int]:
         """Each node of the scene with its parent, parents first."""

@@ -10,7 +10,7 @@ from motionrec.core.tubes import VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
 from motionrec.io.datasets import add_masks, read_label_files
 from motionrec.io.labels import LabelFile, checked
-from motionrec.io.tables import key
+from motionrec.io.text import key, plain_name
 from motionrec.io.tube_files import PICKLE_SUFFIXES, LabelOptions, read_tube_file, video_stem
 from motionrec.io.tube_pickles import UCF24, on_decoded_frames
 from motionrec.io.video_facts import video_facts
@@ -73,8 +73,9 @@ def _named(source: LabelFile) -> LabelFile:
 
 def _with_masks(sources: list[LabelFile]) -> list[LabelFile]:
     """A `tubes.json` beside LIRIS XML only adds its masks."""
-    xml = {source.path.with_suffix(".tubes.json"): source for source in sources if source.format == "liris"}
-    for source in sources:
-        if source.path in xml:
-            add_masks(xml[source.path].videos[0], source)
-    return [source for source in sources if source.path not in xml]
+    names = {source: (source.path.parent, plain_name(video_stem(source.path.name))) for source in sources}
+    xml = {names[source]: source for source in sources if source.format == "liris"}
+    masks = {source for source in sources if source.format == "tubes.json" and names[source] in xml}
+    for source in filter(masks.__contains__, sources):
+        add_masks(xml[names[source]].videos[0], source)
+    return [source for source in sources if source not in masks]

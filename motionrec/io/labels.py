@@ -1,7 +1,6 @@
 """What the readers of tube labels share: their result, and the checks on boxes."""
 
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from jaxtyping import Float
 from motionrec.core import boxes as geometry
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
+from motionrec.io.text import file_named, plain_name, read_lines
 
-MAX_BYTES = 1 << 30
 MAX_FRAMES = 10_000_000
 MAX_BOXES = 20_000_000
 MAX_COORDINATE = 1e6
@@ -41,57 +40,66 @@ class LabelFile:
     stated: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Places:
+    """Where a tube's boxes stand in their file. `numbers` has, say, their lines; else they are counted."""
+
+    owner: str
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __call__(self, row: int) -> str:
+        parts = [f"{name} {values[row]:.12g}" for name, values in self.numbers.items()] or [f"box {row + 1}"]
+        return ", ".join(
+            filter(None, [*parts, self.owner] if "line" in self.numbers else [self.owner, *parts])
+        )
+
+    def take(self, rows: np.ndarray | slice) -> "Places":
+        return Places(self.owner, {name: values[rows] for name, values in self.numbers.items()})
+
+
 class TubeBuilder:
     """Makes one file's tubes from its boxes, and bounds the memory that filling their gaps may take."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._boxes = path, 0
 
-    def build(
-        self,
-        label: str,
-        frames: Sequence[float] | np.ndarray,
-        boxes: Float[np.ndarray, "n 4"],
-        places: Sequence[str],
-    ) -> Tube:
+    def build(self, label: str, frames: np.ndarray, boxes: Float[np.ndarray, "n 4"], places: Places) -> Tube:
         """`frames` count from 0 and may come in any order. Those that they skip are interpolated."""
         order = np.argsort(frames, kind="stable")
-        frames, boxes = np.asarray(frames, float)[order], np.asarray(boxes, float)[order]
-        self._check(frames, boxes, [places[index] for index in order.tolist()])
+        frames, boxes, places = np.asarray(frames, float)[order], boxes[order], places.take(order)
+        check_boxes(self.path, frames, boxes, places)
         start, end = int(frames[0]), int(frames[-1]) + 1
         self._boxes += end - start
         if self._boxes > MAX_BOXES:
             problem = f"the tubes come to over {MAX_BOXES:,} boxes"
-            raise InputError(problem, file=self.path, place=places[0], remedy="Check the frame numbers.")
+            raise InputError(problem, file=self.path, place=places(0), remedy="Check the frame numbers.")
         if len(frames) < end - start:
             wanted = np.arange(start, end)
-            boxes, order = geometry.interpolate(frames, boxes, wanted), order[np.searchsorted(frames, wanted)]
-        return Tube(label, start, boxes, places=[places[index] for index in order.tolist()])
-
-    def _check(self, frames: np.ndarray, boxes: np.ndarray, places: Sequence[str]) -> None:
-        if frames[0] == -1:
-            remedy = "If LIRIS or MOT files count frames from 0, set data.first_frame=0 or --first-frame 0."
-            raise InputError(
-                "the box is one frame before the first", file=self.path, place=places[0], remedy=remedy
-            )
-        faults = {
-            "the frame number is missing or not a whole number": frames != np.round(frames),
-            "the frame number is before the first frame": frames < 0,
-            f"the frame number is over {MAX_FRAMES:,}": frames > MAX_FRAMES,
-            "the tube has a second box on this frame": np.r_[False, frames[1:] == frames[:-1]],
-            "a coordinate is missing or far too large": ~(np.abs(boxes) < MAX_COORDINATE).all(axis=1),
-            "the box has a negative width or height": (boxes[:, 2:] < boxes[:, :2]).any(axis=1),
-        }
-        for problem, faulty in faults.items():
-            if faulty.any():
-                place = places[faulty.argmax()]
-                raise InputError(problem, file=self.path, place=place, remedy="Correct or remove the box.")
+            boxes = geometry.interpolate(frames, boxes, wanted)
+            places = places.take(np.searchsorted(frames, wanted))
+        return Tube(label, start, boxes, places=places)
 
 
-def runs_of_frames(frames: np.ndarray) -> list[np.ndarray]:
-    """The indices of each stretch of `frames` that has no gap."""
-    order = np.argsort(frames, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(frames[order]) > 1) + 1) if len(order) else []
+def check_boxes(
+    path: Path, frames: np.ndarray, boxes: np.ndarray, places: Places, same_tube: np.ndarray | bool = True
+) -> None:
+    """Boxes in the order of their frames. `same_tube` says whether each next box belongs with the last."""
+    if (frames == -1).any():
+        place = places(int(np.argmax(frames == -1)))
+        remedy = "If LIRIS or MOT files count frames from 0, set data.first_frame=0 or --first-frame 0."
+        raise InputError("the box is one frame before the first", file=path, place=place, remedy=remedy)
+    faults = {
+        "the frame number is missing or not a whole number": frames != np.rint(frames),
+        "the frame number is before the first frame": frames < 0,
+        f"the frame number is over {MAX_FRAMES:,}": frames > MAX_FRAMES,
+        "the tube has a second box on this frame": np.append(False, same_tube & (frames[1:] == frames[:-1])),
+        "a coordinate is missing or far too large": ~(np.abs(boxes) < MAX_COORDINATE),
+        "the box has a negative width or height": boxes[:, 2:] < boxes[:, :2],
+    }
+    for problem, faulty in faults.items():
+        if faulty.any():
+            place = places(int(np.nonzero(faulty)[0][0]))
+            raise InputError(problem, file=path, place=place, remedy="Correct or remove the box.")
 
 
 def checked(labels: VideoTubes, video: VideoTubes, source: LabelFile) -> VideoTubes:
@@ -105,19 +113,24 @@ def checked(labels: VideoTubes, video: VideoTubes, source: LabelFile) -> VideoTu
         raise InputError(problem, file=source.path, remedy="Use the video that was labelled, at that size.")
     if labels.frames and video.frames and abs(labels.frames - video.frames) > 1:
         source.notes.append(f"was made for {labels.frames} frames, but {video.video} has {video.frames}")
-    tubes, cut = [], []
     for tube in labels.tubes:
-        inside = _inside(tube, video, source.path)
-        cut += [_place(tube, row) for row in np.flatnonzero((np.abs(inside - tube.boxes) > 1).any(axis=1))]
-        tubes.append(replace(tube, boxes=inside, places=None))
-    if cut:
-        source.notes.append(
-            f"{len(cut)} boxes reach past the picture's edge and were cut to it (first: {cut[0]})"
-        )
+        _check_length_and_masks(tube, video, source.path)
+    tubes = [Tube(tube.label, tube.start, tube.boxes, tube.score, tube.masks) for tube in labels.tubes]
+    if tubes and video.width and video.height:
+        ends = np.cumsum([len(tube.boxes) for tube in tubes])
+
+        def place(row: int) -> str:
+            index = int(np.searchsorted(ends, row, "right"))
+            return _place(labels.tubes[index], row - int(ends[index]) + len(tubes[index].boxes))
+
+        boxes = np.concatenate([tube.boxes for tube in tubes])
+        inside = _inside(boxes, (video.width, video.height), source, place)
+        for tube, end in zip(tubes, ends.tolist(), strict=True):
+            tube.boxes = inside[end - len(tube.boxes) : end]
     return replace(video, tubes=tubes)
 
 
-def _inside(tube: Tube, video: VideoTubes, path: Path) -> np.ndarray:
+def _check_length_and_masks(tube: Tube, video: VideoTubes, path: Path) -> None:
     if video.frames is not None and tube.end > video.frames:
         raise InputError(
             f"the box lies after the end of {video.video}, which has {video.frames} frames",
@@ -125,59 +138,45 @@ def _inside(tube: Tube, video: VideoTubes, path: Path) -> np.ndarray:
             place=_place(tube, max(video.frames - tube.start, 0)),
             remedy="Check that the labels belong to this video, and where their frame numbers start.",
         )
-    if video.width is None or video.height is None:
-        return tube.boxes
-    if any(mask["size"] != [video.height, video.width] for mask in tube.masks or ()):
+    size = [video.height, video.width]
+    if tube.masks and all(size) and any(mask["size"] != size for mask in tube.masks):
         problem = f"a mask is not of the video's size, {video.width}x{video.height}"
         raise InputError(problem, file=path, place=_place(tube, 0), remedy="Draw it at that size.")
-    inside = geometry.clip(tube.boxes, video.width, video.height)
-    outside = (geometry.area(inside) == 0) & (inside != tube.boxes).any(axis=1)
-    if outside.any():
-        corners = " ".join(f"{value:g}" for value in tube.boxes[outside.argmax()])
+
+
+def _inside(
+    boxes: np.ndarray, size: tuple[int, int], source: LabelFile, place: Callable[[int], str]
+) -> np.ndarray:
+    inside = geometry.clip(boxes, *size)
+    moved = np.unique(np.nonzero(inside != boxes)[0])
+    if len(outside := moved[geometry.area(inside[moved]) == 0]):
+        corners = " ".join(f"{value:g}" for value in boxes[outside[0]])
         raise InputError(
-            f"the box {corners} lies outside the {video.width}x{video.height} picture",
-            file=path,
-            place=_place(tube, int(outside.argmax())),
+            f"the box {corners} lies outside the {size[0]}x{size[1]} picture",
+            file=source.path,
+            place=place(outside[0]),
             remedy="Correct it, or check that the labels belong to this video.",
         )
+    if len(cut := moved[(np.abs(inside[moved] - boxes[moved]) > 1).any(axis=1)]):
+        note = f"{len(cut)} boxes reach past the picture's edge and were cut to it (first: {place(cut[0])})"
+        source.notes.append(note)
     return inside
 
 
-def _place(tube: Tube, row: int | np.integer) -> str:
-    return tube.places[row] if tube.places else f"{tube.label}, frame {tube.start + row}"
+def _place(tube: Tube, row: int) -> str:
+    return tube.places(row) if tube.places else f"{tube.label}, frame {tube.start + row}"
 
 
 def respell(videos: Sequence[VideoTubes]) -> None:
     """Give labels that differ only in case or spacing the spelling of the first."""
-    spellings: dict[str, str] = {}
-    for tube in (tube for video in videos for tube in video.tubes):
-        tube.label = spellings.setdefault(plain_name(tube.label), tube.label)
-
-
-def plain_name(name: str) -> str:
-    """macOS stores accents decomposed, and people and Windows ignore case."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    tubes, first = [tube for video in videos for tube in video.tubes], dict[str, str]()
+    labels = dict.fromkeys(tube.label for tube in tubes)
+    spellings = {label: first.setdefault(plain_name(label), label) for label in labels}
+    for tube in tubes:
+        tube.label = spellings[tube.label]
 
 
 def class_names(folders: Sequence[Path]) -> list[str]:
     """The names in the first `classes.txt` or `labels.txt` in `folders`: one a line, class 1 first."""
-    for folder in folders:
-        for path in (folder / name for name in CLASS_FILES):
-            if path.is_file():
-                return read_lines(path)
-    return []
-
-
-def read_lines(path: Path) -> list[str]:
-    """The lines that are not blank, without their padding."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text", file=path, remedy="Save it as UTF-8.") from None
-    return [line.strip() for line in lines if line.strip()]
-
-
-def check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        problem = f"{size >> 20} MB is over the limit of {MAX_BYTES >> 20} MB for labels"
-        raise InputError(problem, file=path, remedy="Split it by video.")
+    paths = (file_named(folder, name) for folder in folders for name in CLASS_FILES)
+    return next((read_lines(path) for path in paths if path), [])

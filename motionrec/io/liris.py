@@ -1,16 +1,16 @@
 """The XML of the LIRIS HARL data set."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from motionrec.core.boxes import from_xywh
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.labels import LabelFile, TubeBuilder, class_names
-from motionrec.io.xml_files import XmlFile, escaped, write_xml
+from motionrec.io.labels import LabelFile, Places, TubeBuilder, class_names
+from motionrec.io.xml_files import Element, XmlFile, escaped, write_xml
 
 CLASSES = (
     "discussion",
@@ -30,16 +30,23 @@ def read_liris(xml: XmlFile, first_frame: int = 1) -> LabelFile:
     """A `classes.txt` in the file's folder or the one above names the classes, if not LIRIS's own."""
     folder = xml.path.absolute().parent
     classes = class_names([folder, folder.parent]) or list(CLASSES)
-    builder, videos = TubeBuilder(xml.path), []
-    for video in xml.root.iter("video"):
-        actions = [action for action in video.iter("action") if action.find("bbox") is not None]
-        tubes = [_tube(xml, action, _label(xml, action, classes), first_frame, builder) for action in actions]
-        videos.append(VideoTubes((video.findtext("videoname") or "").strip() or xml.path.stem, tubes))
-    return LabelFile(xml.path, "liris", videos or [VideoTubes(xml.path.stem)], classes)
+    builder, tubes = TubeBuilder(xml.path), defaultdict(list)
+    for action in xml.each("action"):
+        if action.find("bbox") is not None:
+            tube = _tube(xml, action, _label(xml, action, classes), first_frame, builder)
+            tubes[action.getparent()].append(tube)
+    videos = [
+        VideoTubes(
+            (video.findtext("videoname") or "").strip() or xml.path.stem,
+            [tube for parent in video.iter() for tube in tubes.get(parent, ())],
+        )
+        for video in [*xml.root.iter("video")] or [xml.root]
+    ]
+    return LabelFile(xml.path, "liris", videos, classes)
 
 
 def _label(xml: XmlFile, action: Element, classes: Sequence[str]) -> str:
-    if name := action.get("name"):
+    if name := action.get("name", "").strip():
         return name
     number = xml.number(action, "class")
     if number not in range(1, len(classes) + 1):
@@ -50,12 +57,9 @@ def _label(xml: XmlFile, action: Element, classes: Sequence[str]) -> str:
 
 def _tube(xml: XmlFile, action: Element, label: str, first_frame: int, builder: TubeBuilder) -> Tube:
     boxes = action.findall("bbox")
-    rows = np.array(
-        [[xml.number(box, name) for name in ("framenr", "x", "y", "width", "height")] for box in boxes]
-    )
-    places = [
-        f"{xml.place(box)}, action {action.get('nr', '?')}, framenr {box.get('framenr')}" for box in boxes
-    ]
+    rows = xml.numbers(boxes, ("framenr", "x", "y", "width", "height"))
+    lines = np.array([box.sourceline for box in boxes])
+    places = Places(f"action {action.get('nr', '?')}", {"line": lines, "framenr": rows[:, 0]})
     tube = builder.build(label, rows[:, 0] - first_frame, from_xywh(rows[:, 1:]), places)
     if "score" in action.attrib:
         tube.score = xml.number(action, "score")

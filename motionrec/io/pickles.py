@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from motionrec.core.errors import InputError
+from motionrec.io.guards import check_file, refusing
 
 MAX_BYTES = 2 << 30
 MAX_SPARSE_CELLS = 50_000_000
@@ -21,30 +22,21 @@ MAX_SPARSE_CELLS = 50_000_000
 
 def read_pickle(path: Path) -> Any:
     """Sparse matrices and chumpy arrays come back as numpy arrays, Python 2 strings as `str`."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"is larger than {MAX_BYTES >> 30} GiB", file=path, remedy="Split the file.")
+    check_file(path, MAX_BYTES)
     return load_pickle(path.read_bytes(), file=path)
 
 
 def load_pickle(content: bytes, *, file: Path, place: str = "") -> Any:
     """The same for a pickle held inside `file`."""
-    try:
-        _check_sizes(content)
-        return _plain(_Unpickler(io.BytesIO(content), encoding="latin1").load(), {})
-    except _Refused as refused:
-        raise InputError(
-            f"the pickle names {refused}, which is not plain data and was not run",
-            file=file,
-            place=place,
-            remedy="Save it again with only arrays, numbers, text, lists and dicts.",
-        ) from None
-    except Exception as error:  # a damaged pickle can raise nearly anything
-        raise InputError(
-            f"is not a readable pickle ({type(error).__name__}: {str(error)[:60]})",
-            file=file,
-            place=place,
-            remedy="Check that it is the right file and was copied whole.",
-        ) from None
+    remedy = "Check that it is the right file and was copied whole."
+    with refusing(file, "is not a readable pickle", remedy, place):
+        try:
+            _check_sizes(content)
+            return _plain(_Unpickler(io.BytesIO(content), encoding="latin1").load(), {})
+        except _Refused as refused:
+            problem = f"the pickle names {refused}, which is not plain data and was not run"
+            remedy = "Save it again with only arrays, numbers, text, lists and dicts."
+            raise InputError(problem, file=file, place=place, remedy=remedy) from None
 
 
 def _check_sizes(content: bytes) -> None:

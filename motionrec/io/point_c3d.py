@@ -7,10 +7,12 @@ import numpy as np
 from c3d import c3d
 
 from motionrec.core.errors import InputError
+from motionrec.io.guards import refusing
 from motionrec.io.point_columns import PointColumns, check_count, unit_named, xyz_columns
 
 _BLOCK = 512
 _SIGNATURE = 0x50
+_LARGEST_WORD = 0xFFFF
 
 
 class _Parameters(c3d.Reader):
@@ -19,16 +21,14 @@ class _Parameters(c3d.Reader):
 
 
 def read_c3d(path: Path) -> PointColumns:
-    try:
-        with path.open("rb") as file, np.errstate(all="ignore"):
-            if file.read(2)[1:] != bytes([_SIGNATURE]):
-                raise ValueError("it does not start as one")
+    with (
+        refusing(path, "not a readable C3D file", "Export it again, as C3D or TRC."),
+        path.open("rb") as file,
+    ):
+        if file.read(2)[1:] != bytes([_SIGNATURE]):
+            raise ValueError("it does not start as one")
+        with np.errstate(all="ignore"):
             return _read(path, _Parameters(file))
-    except InputError:
-        raise
-    except Exception as error:  # the package has no error type of its own
-        remedy = "Export it again, as C3D or TRC."
-        raise InputError(f"not a readable C3D file ({error})", file=path, remedy=remedy) from None
 
 
 def _read(path: Path, reader: _Parameters) -> PointColumns:
@@ -38,16 +38,16 @@ def _read(path: Path, reader: _Parameters) -> PointColumns:
         raise InputError("it holds no markers", file=path, remedy="Export it with its labelled trajectories.")
     word = np.dtype((">" if reader.proc_type == "MIPS" else "<") + ("f4" if scale < 0 else "i2"))
     width, offset = 4 * count + int(header.analog_count), (int(header.data_block) - 1) * _BLOCK
-    claimed = int(reader.last_frame) - int(reader.first_frame) + 1
-    frames = max(0, min(claimed, (path.stat().st_size - offset) // (width * word.itemsize)))
-    if not frames:
+    held = (path.stat().st_size - offset) // (width * word.itemsize)
+    claimed = _frames(reader) or held
+    if (frames := min(claimed, held)) <= 0:
         raise ValueError("it ends before its first frame")
     check_count(path, frames * count * 4)
     stored = np.array(np.memmap(path, word, "r", offset, (frames, width))[:, : 4 * count])
     if reader.proc_type == "DEC" and scale < 0:
         stored = c3d.DEC_to_IEEE_BYTES(stored.tobytes())
-    words = stored.reshape(frames, count, 4).astype(float)
-    positions = words[..., :3] * (1 if scale < 0 else scale)
+    words = stored.reshape(frames, count, 4)
+    positions = words[..., :3] * np.float64(1 if scale < 0 else scale)
     positions[words[..., 3] < 0] = np.nan
     names = _texts(reader, "LABELS")[:count]
     names = [name or f"Marker{index + 1}" for index, name in enumerate(names + [""] * (count - len(names)))]
@@ -68,6 +68,19 @@ def _read(path: Path, reader: _Parameters) -> PointColumns:
         unit=unit_named(units.bytes.decode("latin1")) if units else None,
         notes=notes,
     )
+
+
+def _frames(reader: _Parameters) -> int | None:
+    """The header counts to 65,535. Longer recordings say so in parameters, or go on to the file's end."""
+    first, last = int(reader.header.first_frame), int(reader.header.last_frame)
+    if all(fields := [reader.get(f"TRIAL:ACTUAL_{end}_FIELD") for end in ("START", "END")]):
+        start, end = (int(field.uint16_array[0]) + (int(field.uint16_array[1]) << 16) for field in fields)
+        if end > _LARGEST_WORD:
+            return end - start + 1
+    for name in ("POINT:LONG_FRAMES", "POINT:FRAMES"):
+        if (count := reader.get(name)) and count.bytes_per_element == 4 and count.float_value > _LARGEST_WORD:
+            return int(count.float_value)
+    return last - first + 1 if first <= last < _LARGEST_WORD else None
 
 
 def _texts(reader: _Parameters, name: str) -> list[str]:

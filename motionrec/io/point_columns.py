@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from motionrec.core.errors import InputError
 from motionrec.core.points import Keypoints, Markers, Points
 
 MAX_VALUES = 200_000_000
+MAX_SKIPPED_VALUES = 20_000_000
 METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 UP_AXES = ("z", "y", "x", "-z", "-y", "-x")
 CONFIDENCE = "confidence"
+AXES = {axis: axis for axis in "xyz"} | dict.fromkeys(("likelihood", "score", CONFIDENCE, "conf"), CONFIDENCE)
 
 _UNIT_WORDS = {"millimet": "mm", "centimet": "cm", "met": "m", "inch": "in"}
 _FOOT = re.compile(r"hoof|foot|toe|heel|paw|fetlock|ankle|coronet|(^|[\W_])h[fh][lr]$", re.IGNORECASE)
@@ -51,9 +54,10 @@ def unit_named(text: str) -> str | None:
     return next((unit for stem, unit in _UNIT_WORDS.items() if word.startswith(stem)), None)
 
 
-def check_count(path: Path, values: float) -> None:
-    if values > MAX_VALUES:
-        problem = f"it would take {values:,.0f} values, over the limit of {MAX_VALUES:,}"
+def check_count(path: Path, values: float, stored: int = MAX_VALUES) -> None:
+    """Filling the gaps between `stored` values may take only so many more."""
+    if values > (limit := min(MAX_VALUES, 10 * stored + MAX_SKIPPED_VALUES)):
+        problem = f"it would take {values:,.0f} values, over the limit of {limit:,}"
         raise InputError(problem, file=path, remedy="Check its frame numbers, or split the recording.")
 
 
@@ -71,16 +75,8 @@ def to_animals(data: PointColumns, unit: str | None = None, up: str | None = Non
     animals: list[Points] = []
     for individual, points in _grouped(data).items():
         names, notes = tuple(points), list(data.notes)
-        axes = "xyz" if any("z" in point for point in points.values()) else "xy"
-        for name, point in points.items():
-            if lacking := [axis for axis in axes if axis not in point]:
-                remedy = f"Give each point a column for each of {', '.join(axes)}."
-                raise InputError(f"{name!r} has no {lacking[0]} column", file=data.path, remedy=remedy)
-        positions = values[:, [[point[axis] for axis in axes] for point in points.values()]]
-        # Several exporters write a missing point as zeros.
-        missing = ~(np.abs(positions) < 1e9).all(-1) | (positions == 0).all(-1)
-        positions[missing] = np.nan
-        if axes == "xyz":
+        positions = _positions(values, points, data.path)
+        if positions.shape[2] == 3:
             positions *= _metres_per_unit(positions, unit_named(unit) if unit else data.unit, notes)
             positions = turned_upright(positions, up.lower() if up else _up_axis(positions, names, notes))
             animals.append(Markers(positions, names, fps, individual, tuple(notes)))
@@ -88,11 +84,24 @@ def to_animals(data: PointColumns, unit: str | None = None, up: str | None = Non
         scores = values[:, [point.get(CONFIDENCE, 0) for point in points.values()]]
         scores[:, [CONFIDENCE not in point for point in points.values()]] = 1
         # Points that a person placed or corrected have no score.
-        confidence = np.where(missing, 0, np.nan_to_num(scores, nan=1).clip(0, 1))
+        confidence = np.where(np.isnan(positions[..., 0]), 0, np.nan_to_num(scores, nan=1).clip(0, 1))
         animals.append(
             Keypoints(positions, confidence, names, fps, individual, tuple(notes), start, data.stills)
         )
     return animals
+
+
+def _positions(values: np.ndarray, points: dict[str, dict[str, int]], path: Path) -> np.ndarray:
+    axes = "xyz" if any("z" in point for point in points.values()) else "xy"
+    for name, point in points.items():
+        if lacking := [axis for axis in axes if axis not in point]:
+            remedy = f"Give each point a column for each of {', '.join(axes)}."
+            raise InputError(f"{name!r} has no {lacking[0]} column", file=path, remedy=remedy)
+    positions = values.take([[point[axis] for axis in axes] for point in points.values()], axis=1)
+    # Several exporters write a missing point as zeros. Comparing with NaN gives false.
+    size = reduce(np.maximum, (np.abs(positions[..., axis]) for axis in range(len(axes))))
+    positions[~((size > 0) & (size < 1e9))] = np.nan
+    return positions
 
 
 def _grouped(data: PointColumns) -> dict[str, dict[str, dict[str, int]]]:
@@ -109,23 +118,28 @@ def _grouped(data: PointColumns) -> dict[str, dict[str, dict[str, int]]]:
 def _on_regular_frames(data: PointColumns) -> tuple[np.ndarray, int, float | None]:
     """The values with skipped frames filled by NaN, the first frame's number, and the rate."""
     values, fps = np.asarray(data.values, float), data.fps if data.fps and 0 < data.fps < 1e6 else None
+    if data.frames is not None and (np.abs(data.frames - np.rint(data.frames)) > 0.01).any():
+        remedy = "Number the frames 0, 1, 2, or head the column Time if it holds seconds."
+        raise InputError("its frame numbers are not whole", file=data.path, remedy=remedy)
     frames, times = _completed(data.frames), _completed(data.times)
     if frames is None and times is not None:
         frames = _frames_at(times)
-    if frames is None or len(frames) < 2:
-        return values, 0 if frames is None else int(frames[0]), fps
-    frames, kept, first_of = np.unique(frames, return_index=True, return_inverse=True)
+    if frames is None:
+        return values, 0, fps
+    frames, kept, first_of = np.unique(np.rint(frames).astype(int), return_index=True, return_inverse=True)
     if len(kept) < len(values) and not np.array_equal(values, values[kept[first_of]], equal_nan=True):
         remedy = "Keep one recording of one animal in each file."
         raise InputError("different rows have the same frame number or time", file=data.path, remedy=remedy)
-    slots = np.rint(frames - frames[0]).astype(np.int64)
+    slots = frames - frames[0]
     step = max(1, int(np.gcd.reduce(slots))) if times is not None else 1
-    check_count(data.path, (slots[-1] // step + 1.0) * values.shape[1])
-    regular = np.full((slots[-1] // step + 1, values.shape[1]), np.nan)
-    regular[slots // step] = values[kept]
-    if fps is None and times is not None and (span := times[kept[-1]] - times[kept[0]]) > 0:
-        fps = _rate(len(regular) - 1, span)
-    return regular, int(frames[0]), fps
+    check_count(data.path, (slots[-1] // step + 1.0) * values.shape[1], values.size)
+    if slots[-1] // step + 1 != len(values) or (np.diff(kept) != 1).any():
+        stored, values = values, np.full((slots[-1] // step + 1, values.shape[1]), np.nan)
+        values[slots // step] = stored[kept]
+    # Where only every nth frame was kept, the header may still give the camera's rate.
+    if (fps is None or step > 1) and times is not None and (span := times[kept[-1]] - times[kept[0]]) > 1e-9:
+        fps = _rate(len(values) - 1, span)
+    return values, int(frames[0]), fps
 
 
 def _completed(column: np.ndarray | None) -> np.ndarray | None:
@@ -151,9 +165,8 @@ def _rate(steps: int, span: float) -> float:
     """Times are often rounded to a millisecond, so a whole rate is preferred where that explains them."""
     rate = steps / span
     whole = round(rate)
-    return float(
-        whole if whole and abs(steps / whole - span) < 0.00101 and abs(rate / whole - 1) < 0.01 else rate
-    )
+    explains = whole and abs(steps / whole - span) < 0.00101 and abs(rate / whole - 1) < 0.01
+    return float(whole if explains else rate)
 
 
 def _metres_per_unit(positions: np.ndarray, unit: str | None, notes: list[str]) -> float:

@@ -1,7 +1,9 @@
-"""Keypoints in HDF5: SLEAP's layout, and DeepLabCut's, read without pandas, which unpickles freely."""
+"""Points in HDF5: SLEAP's layout, and DeepLabCut's, read without pandas, which unpickles freely."""
 
+import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,110 +11,132 @@ import h5py
 import numpy as np
 
 from motionrec.core.errors import InputError
+from motionrec.io.guards import MAX_COMPRESSION, refusing
 from motionrec.io.pickles import load_pickle
-from motionrec.io.point_columns import CONFIDENCE, Column, PointColumns, check_count
-from motionrec.io.point_tables import AXES
+from motionrec.io.point_columns import AXES, CONFIDENCE, Column, PointColumns, check_count
 
 _REMEDY = "Give the H5 that DeepLabCut writes for a video, or SLEAP's Export Analysis HDF5."
+_ORDER = ["frame", "track", "node", "xy"]
 
 
 def read_point_hdf5(path: Path) -> PointColumns:
-    try:
-        with h5py.File(path) as file:
-            return _Reader(path).read(file)
-    except InputError:
-        raise
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(
-            f"the HDF5 file is damaged or of another kind ({error})", file=path, remedy=_REMEDY
-        ) from None
-
-
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def read(self, file: h5py.File) -> PointColumns:
-        if "node_names" in file:
-            return self._sleap(file)
-        for name in file:
-            group = self._member(file, name)
+    with refusing(path, "the HDF5 file is damaged or of another kind", _REMEDY), h5py.File(path) as file:
+        if "tracks" in file and isinstance(_member(file, "tracks"), h5py.Dataset):
+            return _sleap(path, file) if "node_names" in file else _triangulated(path, file)
+        for group in (_member(file, name) for name in file):
             if isinstance(group, h5py.Group) and "pandas_type" in group.attrs:
-                return self._table(group) if "table" in group else self._fixed(group)
-        if "tracks" in file:
-            remedy = "Give each camera's analysis H5, or export the points as CSV with their names."
-            raise InputError("it holds tracks but no names for their points", file=self.path, remedy=remedy)
-        raise InputError("it holds no keypoints", file=self.path, remedy=_REMEDY)
+                return _table(path, group) if "table" in group else _fixed(path, group)
+        raise InputError("it holds no keypoints", file=path, remedy=_REMEDY)
 
-    def _member(self, group: h5py.Group, name: str) -> Any:
-        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            raise KeyError(f"{name} is missing or is a link")
-        return group[name]
 
-    def _array(self, group: h5py.Group, name: str) -> np.ndarray:
-        dataset = self._member(group, name)
-        if dataset.external or dataset.is_virtual:
-            raise ValueError(f"{name} is stored in another file")
-        check_count(self.path, math.prod(dataset.shape) * max(1, dataset.dtype.itemsize / 8))
-        return np.asarray(dataset[()])
+def _member(group: h5py.Group, name: str) -> Any:
+    if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+        raise ValueError(f"{name} is missing or is a link")
+    return group[name]
 
-    def _sleap(self, file: h5py.File) -> PointColumns:
-        nodes = _texts(self._array(file, "node_names"))
-        stored = self._array(file, "tracks")
-        # SLEAP writes tracks x xy x nodes x frames for MATLAB, or on request the reverse of that order.
-        reverse = stored.shape[1:3] == (2, len(nodes))
-        tracks = stored.T if reverse else stored
-        if tracks.ndim != 4 or tracks.shape[1:3] != (len(nodes), 2):
-            raise ValueError(f"tracks of shape {stored.shape} do not fit {len(nodes)} nodes")
-        scores = np.ones_like(tracks[:, :, 0])
-        if "point_scores" in file:
-            scores = self._array(file, "point_scores").transpose((2, 1, 0) if reverse else (0, 1, 2))
-        names = _texts(self._array(file, "track_names")) if "track_names" in file else []
-        if len(names) != tracks.shape[-1]:
-            names = [f"track_{index}" for index in range(tracks.shape[-1])]
-        values = np.concatenate([tracks, scores[:, :, None]], 2).transpose(0, 3, 1, 2).astype(float)
-        columns = [
-            Column(name, node, axis) for name in names for node in nodes for axis in ("x", "y", CONFIDENCE)
-        ]
-        return PointColumns(self.path, columns, values.reshape(len(values), len(columns)))
 
-    def _table(self, group: h5py.Group) -> PointColumns:
-        table, attributes = self._array(group, "table"), group["table"].attrs
-        blocks = [name for name in table.dtype.names or () if name.startswith("values_block")]
-        labels = [
-            label
-            for block in blocks
-            for label in load_pickle(bytes(attributes[f"{block}_kind"]), file=self.path, place="column names")
-        ]
-        return self._frame(labels, np.hstack([table[block] for block in blocks]), table["index"])
+def _array(group: h5py.Group, name: str) -> np.ndarray:
+    dataset, path = _member(group, name), Path(group.file.filename)
+    if dataset.external or dataset.is_virtual:
+        raise ValueError(f"{name} is stored in another file")
+    size = max(math.prod(dataset.shape), math.prod(dataset.chunks or ())) * max(8, dataset.dtype.itemsize)
+    check_count(path, size / 8)
+    if size > 8 * MAX_COMPRESSION * path.stat().st_size:
+        raise ValueError(f"{name} claims more than the file can hold")
+    return np.asarray(dataset[()])
 
-    def _fixed(self, group: h5py.Group) -> PointColumns:
-        blocks = range(int(group.attrs["nblocks"]))
-        labels = [label for block in blocks for label in self._labels(group, f"block{block}_items")]
-        values = np.hstack([self._array(group, f"block{block}_values") for block in blocks])
-        if "axis1" in group:
-            return self._frame(labels, values, self._array(group, "axis1"))
-        return self._frame(labels, values, np.array(["/".join(row) for row in self._labels(group, "axis1")]))
 
-    def _labels(self, group: h5py.Group, axis: str) -> list[tuple[str, ...]]:
-        levels = [
-            np.array(_texts(self._array(group, f"{axis}_level{level}")))[
-                self._array(group, f"{axis}_label{level}")
-            ]
-            for level in range(int(group.attrs[f"{axis}_nlevels"]))
-        ]
-        return [tuple(map(str, label)) for label in zip(*levels, strict=True)]
+def _sleap(path: Path, file: h5py.File) -> PointColumns:
+    nodes, stored = _texts(_array(file, "node_names")), _array(file, "tracks")
+    # Newer files name their axes. Older ones have MATLAB's order, or on request the reverse of it.
+    order = ["track", "xy", "node", "frame"]
+    if "dims" in file["tracks"].attrs:
+        order = json.loads(file["tracks"].attrs["dims"])
+    elif stored.shape[1:3] != (2, len(nodes)):
+        order.reverse()
+    tracks = stored.transpose([order.index(axis) for axis in _ORDER])
+    if tracks.shape[2:] != (len(nodes), 2):
+        raise ValueError(f"tracks of shape {stored.shape} do not fit {len(nodes)} nodes")
+    scores = np.ones(tracks.shape[:3])
+    if "point_scores" in file:
+        order.remove("xy")
+        scores = _array(file, "point_scores").transpose([order.index(axis) for axis in _ORDER[:3]])
+    return _tracked(file, np.concatenate([tracks, scores[..., None]], 3), nodes, CONFIDENCE)
 
-    def _frame(self, labels: Sequence[Sequence[str]], values: np.ndarray, index: np.ndarray) -> PointColumns:
-        """Labels are (scorer, [individual,] body part, coordinate)."""
-        if values.shape != (len(index), len(labels)) or any(len(label) not in (3, 4) for label in labels):
-            raise ValueError("its columns are not scorer, body part and coordinate")
-        columns = [
-            Column(str(rest[0]) if rest else "", str(part), AXES[axis]) for _, *rest, part, axis in labels
-        ]
-        if index.dtype.kind in "iuf":
-            return PointColumns(self.path, columns, values.astype(float), frames=index)
-        return PointColumns(self.path, columns, values.astype(float), stills=tuple(_texts(index)))
+
+def _triangulated(path: Path, file: h5py.File) -> PointColumns:
+    """sleap-anipose's `points3d.h5`, whose points are named only in the cameras' files."""
+    tracks = _array(file, "tracks")
+    if tracks.ndim != 4 or tracks.shape[3] != 3:
+        raise ValueError(f"tracks of shape {tracks.shape} have no names")
+    count = tracks.shape[2]
+    for camera in sorted([*path.parent.glob("*analysis.h5"), *path.parent.glob("*/*analysis.h5")]):
+        with suppress(OSError, ValueError), h5py.File(camera) as other:
+            if len(nodes := _texts(_array(other, "node_names"))) == count:
+                return _tracked(file, tracks, nodes, "z", f"The points' names are those of {camera.name}.")
+    note = "The points are numbered. For their names, put a camera's analysis H5 beside the file."
+    return _tracked(file, tracks, [f"Marker{number + 1}" for number in range(count)], "z", note)
+
+
+def _tracked(file: h5py.File, tracks: np.ndarray, nodes: list[str], third: str, *notes: str) -> PointColumns:
+    """`tracks` is frames x tracks x nodes x (x, y, `third`)."""
+    if not tracks.size:
+        raise ValueError("it has no tracks")
+    names = _texts(_array(file, "track_names")) if "track_names" in file else []
+    if len(names) != tracks.shape[1]:
+        names = [f"track_{index}" for index in range(tracks.shape[1])]
+    columns = [Column(name, node, axis) for name in names for node in nodes for axis in ("x", "y", third)]
+    values = np.asarray(tracks, float).reshape(len(tracks), len(columns))
+    return PointColumns(Path(file.filename), columns, values, notes=list(notes))
+
+
+def _table(path: Path, group: h5py.Group) -> PointColumns:
+    table, attributes = _array(group, "table"), group["table"].attrs
+    blocks = [name for name in table.dtype.names or () if name.startswith("values_block")]
+    blocks = [name for name in blocks if table[name].dtype.kind in "iuf"]
+    labels = [
+        label
+        for block in blocks
+        for label in load_pickle(bytes(attributes[f"{block}_kind"]), file=path, place="column names")
+    ]
+    return _frame(path, labels, np.hstack([table[block] for block in blocks]), table["index"])
+
+
+def _fixed(path: Path, group: h5py.Group) -> PointColumns:
+    blocks = (f"block{number}" for number in range(int(group.attrs["nblocks"])))
+    numeric = [block for block in blocks if _member(group, f"{block}_values").dtype.kind in "iuf"]
+    labels = [label for block in numeric for label in _labels(group, f"{block}_items")]
+    values = np.hstack([_array(group, f"{block}_values") for block in numeric])
+    if "axis1" in group:
+        return _frame(path, labels, values, _array(group, "axis1"))
+    return _frame(path, labels, values, np.array(["/".join(row) for row in _labels(group, "axis1")]))
+
+
+def _labels(group: h5py.Group, axis: str) -> list[tuple[str, ...]]:
+    levels = [
+        np.array(_texts(_array(group, f"{axis}_level{level}")), object)[_array(group, f"{axis}_label{level}")]
+        for level in range(int(group.attrs[f"{axis}_nlevels"]))
+    ]
+    return list(zip(*levels, strict=True))
+
+
+def _frame(
+    path: Path, labels: Sequence[Sequence[str]], values: np.ndarray, index: np.ndarray
+) -> PointColumns:
+    """Labels are (scorer, [individual,] body part, coordinate). Other tools add coordinates of their own."""
+    if index.ndim != 1 or values.shape != (len(index), len(labels)) or {*map(len, labels)} - {3, 4}:
+        raise ValueError("its columns are not scorer, body part and coordinate")
+    columns = {
+        number: Column(str(rest[0]) if rest else "", str(part), AXES[axis.casefold()])
+        for number, (_, *rest, part, axis) in enumerate(labels)
+        if axis.casefold() in AXES
+    }
+    data = PointColumns(path, list(columns.values()), np.asarray(values.take(list(columns), axis=1), float))
+    if index.dtype.kind in "iuf":
+        data.frames = index.astype(float)
+    else:
+        data.stills = tuple(_texts(index))
+    return data
 
 
 def _texts(array: np.ndarray) -> list[str]:

@@ -93,7 +93,9 @@ def _qualisys(table: Table, labelled: dict[str, Row]) -> PointColumns:
     if "dataincluded" in labelled and key("".join(labelled["dataincluded"].filled[1:])) != "3d":
         raise table.error(labelled["dataincluded"], "this export holds no 3D positions", "Export 3D data.")
     names = labelled["markernames"].filled[1:]
-    start = max(table.rows.index(labelled.get(name, table.rows[0])) for name in ("markernames", "trajectorytypes"))
+    start = max(
+        table.rows.index(labelled.get(name, table.rows[0])) for name in ("markernames", "trajectorytypes")
+    )
     first = next((row for row in table.rows[start + 1 :] if row.is_numeric), None)
     if first is None:
         raise table.error(table.rows[start], "no frames follow the header", "Export the file again.")
@@ -144,7 +146,9 @@ def _seconds(table: Table, rows: Sequence[Row], column: int, scale: float) -> np
     """Times may also be written as 01:02.5 or 00:01:02.5. A date or a timecode gives none."""
     if ":" not in rows[0][column]:
         return table.numbers(rows, [column])[:, 0] * scale
-    clocks = [re.fullmatch(r"(?:(\d\d?):)?(\d\d?):(\d\d[.,]\d+|00)", text) for text in table.texts(rows, column)]
+    clocks = [
+        re.fullmatch(r"(?:(\d\d?):)?(\d\d?):(\d\d[.,]\d+|00)", text) for text in table.texts(rows, column)
+    ]
     parts = [[float(part.replace(",", ".")) for part in clock.groups("0")] for clock in clocks if clock]
     return np.array(parts) @ [3600, 60, 1] if len(parts) == len(rows) else None
 

@@ -9,13 +9,17 @@ from motionrec.core.points import Keypoints, Markers, Points
 from motionrec.io.pferd import read_pferd_keypoints
 from motionrec.io.point_columns import PointColumns, to_animals
 from motionrec.io.point_tables import read_point_table
-from motionrec.io.tables import SPREADSHEETS, key
+from motionrec.io.suffixes import VIDEO_SUFFIXES
+from motionrec.io.tables import TABLE_SUFFIXES
+from motionrec.io.text import key
 
 _HDF5 = (".h5", ".hdf5", ".hdf")
-POINT_SUFFIXES = (".c3d", ".trc", ".csv", ".tsv", ".txt", *SPREADSHEETS, *_HDF5)
-_OTHER_KINDS = {
+POINT_SUFFIXES = (".c3d", ".trc", *TABLE_SUFFIXES, *_HDF5)
+OTHER_KINDS = {
     ".slp": ("this is a SLEAP project", "In SLEAP, choose File > Export Analysis HDF5."),
     ".qtm": ("this is a Qualisys project", "In QTM, export C3D or TSV."),
+    ".tak": ("this is a Motive take", "In Motive, export C3D, TRC or CSV."),
+    ".mot": ("this holds OpenSim's angles or forces, not points", "Give the TRC or C3D of the markers."),
     ".xls": ("this is an Excel 97 workbook", "Save it as .xlsx or CSV."),
     ".ods": ("this is an OpenDocument spreadsheet", "Save it as .xlsx or CSV."),
     ".pickle": ("this is a pickle", "Give the .h5 or .csv that DeepLabCut writes beside it."),
@@ -24,7 +28,7 @@ _OTHER_KINDS = {
         ("this holds settings, not points", "Give the tracked points, as CSV or H5."),
     ),
     **dict.fromkeys(
-        (".mp4", ".avi", ".mov", ".mkv", ".webm", ".mpg"),
+        VIDEO_SUFFIXES,
         ("this is a video, not points", "Track it with DeepLabCut or SLEAP, and give their CSV or H5."),
     ),
 }
@@ -80,8 +84,8 @@ def read_keypoints(path: Path | str, individual: str | None = None) -> Keypoints
 
 def _columns(path: Path) -> PointColumns:
     suffix = path.suffix.lower()
-    if path.is_file() and suffix in _OTHER_KINDS:
-        problem, remedy = _OTHER_KINDS[suffix]
+    if path.is_file() and suffix in OTHER_KINDS:
+        problem, remedy = OTHER_KINDS[suffix]
         raise InputError(problem, file=path, remedy=remedy)
     # Each binary format's library is imported only for its own files, to keep start-up short.
     if path.is_file() and suffix == ".c3d":

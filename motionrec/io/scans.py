@@ -10,10 +10,15 @@ import numpy as np
 from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, atomic
 from motionrec.io.gltf import GLTF_SUFFIXES, MAX_BYTES, Gltf
+from motionrec.io.guards import check_file, refusing
 from motionrec.io.tables import read_table
+from motionrec.io.text import file_named
 
 SCAN_SUFFIXES = (".obj", ".ply", ".stl", *GLTF_SUFFIXES)
-_COLUMNS = {"name": ("name", "landmark", "label", "marker", "point"), "x": ("x",), "y": ("y",), "z": ("z",)}
+_COLUMNS = {
+    "name": ("name", "landmark", "label", "marker", "point"),
+    **{axis: (axis, *(f"{axis} ({unit})" for unit in ("m", "cm", "mm"))) for axis in "xyz"},
+}
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,7 @@ class Scan:
 def read_scan(path: Path) -> Scan:
     """With the landmarks of `NAME.landmarks.csv`, if that lies beside it."""
     suffix = path.suffix.lower()
-    if not path.is_file():
-        raise InputError("no such file", file=path, remedy="Check the path.")
+    check_file(path, MAX_BYTES)
     if suffix not in SCAN_SUFFIXES:
         raise InputError(
             "is not a kind of scan that we read", file=path, remedy=f"Give {', '.join(SCAN_SUFFIXES)}."
@@ -47,7 +51,8 @@ def read_scan(path: Path) -> Scan:
 
 
 def landmarks_beside(scan: Path) -> Path:
-    return scan.with_suffix(".landmarks.csv")
+    path = scan.with_suffix(".landmarks.csv")
+    return file_named(path.parent, path.name) or path
 
 
 def read_landmarks(path: Path) -> dict[str, np.ndarray]:
@@ -57,7 +62,7 @@ def read_landmarks(path: Path) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     for row in rows:
         name, point = row[columns["name"]], np.array([table.number(row, columns[axis]) for axis in "xyz"])
-        if np.isnan(point).all():
+        if np.isnan(point).all() or row.is_total:
             continue
         if np.isnan(point).any() or not name:
             raise table.error(row, "a landmark needs a name, x, y and z", "Complete the row or remove it.")
@@ -80,10 +85,8 @@ def write_ply(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
 def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
     import trimesh
 
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"is larger than {MAX_BYTES >> 30} GiB", file=path, remedy="Simplify the mesh.")
     kind, content = path.suffix.lower()[1:], path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    try:
+    with refusing(path, f"is not a readable {kind.upper()} file", "Export the scan again."):
         if kind == "obj":
             content = _geometry_of_obj(content)
         elif kind == "ply":
@@ -95,9 +98,6 @@ def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
             parts = [trimesh.util.concatenate(meshes)]
         vertices = np.asarray(parts[0].vertices if parts else np.zeros((0, 3)), float)
         return vertices, np.asarray(parts[0].faces if meshes else [], np.int64).reshape(-1, 3)
-    except Exception as error:  # trimesh has no error type of its own
-        problem = f"is not a readable {kind.upper()} file ({type(error).__name__}: {error})"
-        raise InputError(problem, file=path, remedy="Export the scan again.") from None
 
 
 def _geometry_of_obj(content: bytes) -> bytes:

@@ -1,24 +1,26 @@
 """Any file of tubes, told apart by what it holds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from motionrec.core.errors import InputError
 from motionrec.io.cvat import read_cvat
+from motionrec.io.guards import check_file
 from motionrec.io.labels import LabelFile, NotLabels
 from motionrec.io.liris import read_liris
 from motionrec.io.mot import read_mot
-from motionrec.io.tables import SPREADSHEETS
-from motionrec.io.tube_pickles import read_tube_pickle
+from motionrec.io.pickles import read_pickle
+from motionrec.io.suffixes import VIDEO_SUFFIXES
+from motionrec.io.tables import TABLE_SUFFIXES
+from motionrec.io.tube_pickles import tubes_of_pickle
 from motionrec.io.tubes_json import read_tubes
-from motionrec.io.video import VIDEO_SUFFIXES
 from motionrec.io.xml_files import XmlFile
 
 XML_SUFFIXES = {".xml", ".zip"}
 PICKLE_SUFFIXES = {".pkl", ".pickle"}
-MOT_SUFFIXES = {".txt", ".csv", ".tsv", *SPREADSHEETS}
-LABEL_SUFFIXES = {".json", *XML_SUFFIXES, *PICKLE_SUFFIXES, *MOT_SUFFIXES}
+LABEL_SUFFIXES = {".json", *XML_SUFFIXES, *PICKLE_SUFFIXES, *TABLE_SUFFIXES}
 FORMATS = "CVAT-for-video XML, LIRIS XML, MOT text, the ACT or UCF101-24 pickle, or tubes.json"
 
 
@@ -32,28 +34,25 @@ class LabelOptions:
 
 def read_tube_file(path: Path, options: LabelOptions | None = None) -> LabelFile:
     options, suffix = options or LabelOptions(), path.suffix.lower()
-    if not path.is_file():
-        raise InputError("no such file", file=path, remedy="Check the path.")
+    check_file(path)
     if suffix == ".json":
         return LabelFile(path, "tubes.json", [read_tubes(path)])
     if suffix in PICKLE_SUFFIXES:
-        return read_tube_pickle(path)
-    if suffix in MOT_SUFFIXES:
+        return tubes_of_pickle(path, read_pickle(path))
+    if suffix in TABLE_SUFFIXES:
         return read_mot(path, options.first_frame)
     if suffix not in XML_SUFFIXES:
         raise InputError("is not a file of tubes", file=path, remedy=f"Give {FORMATS}.")
     xml = XmlFile(path)
-    if xml.root.tag == "annotations":
+    if xml.kind == "annotations":
         return read_cvat(xml, options.attribute)
-    if xml.root.tag in ("tagset", "video"):
+    if xml.kind in ("tagset", "video"):
         return read_liris(xml, options.first_frame)
-    raise NotLabels(
-        f"<{xml.root.tag}> starts neither CVAT nor LIRIS XML", file=path, remedy=f"Give {FORMATS}."
-    )
+    raise NotLabels(f"<{xml.kind}> starts neither CVAT nor LIRIS XML", file=path, remedy=f"Give {FORMATS}.")
 
 
 def video_stem(name: str) -> str:
     """A video's name without its folders, and without the suffix of a video or of its labels."""
     path = PurePosixPath(name.replace("\\", "/"))
     known = path.suffix.lower() in VIDEO_SUFFIXES | LABEL_SUFFIXES
-    return (path.stem if known else path.name).removesuffix(".tubes")
+    return re.sub(r"(?i)\.tubes$", "", path.stem if known else path.name)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -14,7 +15,8 @@ from motionrec.core import rle
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
 from motionrec.io.files import FORMAT_VERSION, atomic
-from motionrec.io.labels import MAX_FRAMES, TubeBuilder, check_size
+from motionrec.io.guards import check_file
+from motionrec.io.labels import MAX_FRAMES, Places, TubeBuilder
 
 SUFFIX = ".tubes.json"
 _FACTS = ("fps", "frames", "width", "height")
@@ -38,7 +40,7 @@ def write_tubes(path: Path, video_tubes: VideoTubes) -> None:
 def read_tubes(path: Path | str) -> VideoTubes:
     path = Path(path)
     fields = _load(path)
-    video = fields.get("video") or path.name.removesuffix(".json").removesuffix(".tubes")
+    video = fields.get("video") or re.sub(r"(?i)(\.tubes)?\.json$", "", path.name)
     fps, *sizes = (_fact(fields, name, path) for name in _FACTS)
     frames, width, height = (None if size is None else int(size) for size in sizes)
     builder = TubeBuilder(path)
@@ -82,7 +84,7 @@ def _listed(items: Iterable[Any]) -> Iterator[str]:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    check_size(path, path.stat().st_size)
+    check_file(path)
     try:
         fields = json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
@@ -94,7 +96,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise InputError("is not UTF-8 JSON of ordinary depth", file=path, remedy="Save it again.") from None
     if not isinstance(fields, dict) or not isinstance(fields.get("tubes"), list):
         raise InputError('has no list of "tubes"', file=path, remedy=f"Give a {SUFFIX} file.")
-    if str(fields.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+    if str(fields.get("format_version") or FORMAT_VERSION).removesuffix(".0") != str(FORMAT_VERSION):
         problem = f"format_version {fields['format_version']!r} is unknown"
         raise InputError(problem, file=path, remedy="Update motionrec.")
     return fields
@@ -128,8 +130,7 @@ def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
         raise InputError(
             "a field has the wrong form", file=builder.path, place=place, remedy=_REMEDY
         ) from None
-    places = [f"{place}, box {row + 1}" for row in range(len(boxes))]
-    tube = builder.build(str(label).strip(), start + np.arange(len(boxes)), boxes, places)
+    tube = builder.build(str(label).strip(), start + np.arange(len(boxes)), boxes, Places(place))
     tube.score, tube.masks = score, fields.get("masks") or None
     if tube.masks and not _are_masks(tube.masks, len(boxes)):
         remedy = "Give one mask a box in COCO's compressed RLE, or null for the whole list."

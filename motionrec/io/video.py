@@ -17,15 +17,12 @@ from av.video.reformatter import VideoReformatter
 
 from motionrec.core.errors import InputError
 from motionrec.io.files import atomic
+from motionrec.io.suffixes import IMAGE_SUFFIXES
+from motionrec.io.suffixes import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
     from av.container import InputContainer
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-VIDEO_SUFFIXES = {
-    *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
-}
 DEFAULT_FPS = 25.0
 MAX_SIDE = 16384
 _OPENING_PACKETS = 48

@@ -12,7 +12,6 @@ from motionrec.core.errors import InputError
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.arrays import read_arrays, write_arrays
 from motionrec.io.files import FORMAT_VERSION
-from motionrec.io.video import open_video
 
 
 @dataclass(eq=False)
@@ -44,6 +43,8 @@ def video_facts(path: Path, fps: float | None = None, cache: Path | None = None)
 
 
 def _measure(path: Path, fps: float | None) -> VideoFacts:
+    from motionrec.io.video import open_video  # Commands on labels alone load no decoder.
+
     video = open_video(path, fps)
     video.count()
     return VideoFacts(video.width, video.height, video.fps, np.array(video.times))

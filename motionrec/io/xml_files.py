@@ -1,102 +1,102 @@
-"""XML that expands no entities and knows its line numbers."""
+"""XML, read as a stream and with no entity expanded."""
 
 import html
+import io
 import math
 import re
 import zipfile
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.parsers import expat
+from typing import Any
+
+import numpy as np
+from lxml import etree
 
 from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, atomic
-from motionrec.io.labels import check_size
+from motionrec.io.guards import check_size, refusing
 
-MAX_DEPTH = 100
+Element = Any  # lxml has no type annotations
 
 
 class XmlFile:
-    """Tags and attribute names are in lower case. A `.zip` stands for the one XML file in it."""
+    """Tags and attribute names come in lower case. A `.zip` stands for the one XML file in it."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._lines: dict[ElementTree.Element, int] = {}
-        self.root = self._parse(_content(path))
+        self.path, self._elements = path, _closed_elements(path)
+        first = next(self._elements)
+        self._elements, document = chain([first], self._elements), first.getroottree()
+        self.root = document.getroot()
+        self.kind = self.root.tag.lower()
 
-    def place(self, element: ElementTree.Element) -> str:
-        return f"line {self._lines[element]}"
+    def each(self, tag: str) -> Iterator[Element]:
+        """Go through the file, once. Each such element is emptied after its turn; `root` keeps the rest."""
+        for element in self._elements:
+            if element.tag == tag:
+                yield element
+                element.clear()
 
-    def error(self, element: ElementTree.Element, problem: str, remedy: str = "Correct it.") -> InputError:
-        return InputError(problem, file=self.path, place=self.place(element), remedy=remedy)
+    def error(self, element: Element, problem: str, remedy: str = "Correct it.") -> InputError:
+        return InputError(problem, file=self.path, place=f"line {element.sourceline}", remedy=remedy)
 
-    def number(self, element: ElementTree.Element, attribute: str | None = None) -> float:
+    def number(self, element: Element, attribute: str | None = None) -> float:
         """The value of an attribute, or of the element's text."""
         text = element.get(attribute) if attribute else element.text
-        try:
-            if math.isfinite(value := float((text or "").replace(",", "."))):
+        with suppress(ValueError):
+            if math.isfinite(value := float((text or "").replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
                 return value
-        except ValueError:
-            pass
         wrong = "is missing" if text is None else f"is {text[:40]!r}, not a number"
         raise self.error(element, f"the {attribute or 'value'} of <{element.tag}> {wrong}")
 
-    def _parse(self, content: bytes) -> ElementTree.Element:
-        parser, builder, depth = expat.ParserCreate(), ElementTree.TreeBuilder(), 0
+    def numbers(self, elements: Sequence[Element], attributes: Sequence[str]) -> np.ndarray:
+        """Elements x attributes of `number`."""
+        with suppress(ValueError):
+            values = np.array([[element.get(name) for element in elements] for name in attributes], float).T
+            if np.isfinite(values).all():
+                return values
+        return np.array([[self.number(element, name) for name in attributes] for element in elements])
 
-        def refuse(problem: str, remedy: str) -> None:
-            raise InputError(problem, file=self.path, place=f"line {parser.CurrentLineNumber}", remedy=remedy)
 
-        def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal depth
-            if (depth := depth + 1) > MAX_DEPTH:
-                refuse(f"elements are nested over {MAX_DEPTH} deep", "Export the labels again.")
-            element = builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()})
-            self._lines[element] = parser.CurrentLineNumber
-
-        def end(tag: str) -> None:
-            nonlocal depth
-            depth -= 1
-            builder.end(tag.lower())
-
-        parser.buffer_text = True
-        parser.StartElementHandler, parser.EndElementHandler = start, end
-        parser.CharacterDataHandler = builder.data
-        parser.EntityDeclHandler = lambda *_: refuse("XML entities are not read", "Remove the DOCTYPE.")
-        blank = len(content) - len(content.lstrip()) if b"\0" not in content[:4] else 0
-        try:
-            parser.Parse(content[blank:], True)
-        except InputError:
-            raise
-        except (expat.ExpatError, LookupError, ValueError):
-            raise InputError(
-                f"is not well-formed XML ({expat.ErrorString(parser.ErrorCode)})",
-                file=self.path,
-                place=f"line {parser.ErrorLineNumber}, column {parser.ErrorColumnNumber + 1}",
-                remedy="Repair it there, or export it again as UTF-8.",
-            ) from None
-        return builder.close()
+def _closed_elements(path: Path) -> Iterator[Element]:
+    parser = etree.iterparse(
+        io.BytesIO(_content(path).lstrip()), resolve_entities=False, remove_comments=True, remove_pis=True
+    )
+    try:
+        for count, (_, element) in enumerate(parser):
+            if not count and (dtd := element.getroottree().docinfo.internalDTD) and dtd.entities():
+                raise InputError("XML entities are not read", file=path, remedy="Remove the DOCTYPE.")
+            if not (element.tag + "".join(element.keys())).islower():
+                element.tag = element.tag.lower()
+                element.attrib.update({name.lower(): value for name, value in element.items()})
+            yield element
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r"(, use XML_PARSE_HUGE.*)?\s*, line \d+, column \d+$", "", error.msg, flags=re.DOTALL)
+        raise InputError(
+            f"is not well-formed XML ({cause})",
+            file=path,
+            place="line {}, column {}".format(*error.position),
+            remedy="Repair it there, or export it again as UTF-8.",
+        ) from None
 
 
 def _content(path: Path) -> bytes:
     if path.suffix.lower() != ".zip":
-        check_size(path, path.stat().st_size)
         return path.read_bytes()
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if Path(m.filename).match("[!.]*.xml")]
-            if len(members) != 1:
-                raise InputError(f"holds {len(members)} XML files, not one", file=path, remedy="Unpack it.")
-            check_size(path, members[0].file_size)
-            return archive.read(members[0])
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"cannot be unpacked ({error})", file=path, remedy="Download it again.") from None
+    with refusing(path, "cannot be unpacked", "Download it again."), zipfile.ZipFile(path) as archive:
+        members = [
+            member for member in archive.infolist() if Path(member.filename.lower()).match("[!.]*.xml")
+        ]
+        if len(members) != 1:
+            raise InputError(f"holds {len(members)} XML files, not one", file=path, remedy="Unpack it.")
+        check_size(path, members[0].file_size)
+        return archive.read(members[0])
 
 
 def escaped(text: str) -> str:
     """Fit for an attribute or an element. XML cannot hold control characters, so they become spaces."""
-    return html.escape(re.sub(r"[\x00-\x1f]", " ", text))
+    return html.escape(re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", text))
 
 
 def write_xml(path: Path, lines: Iterable[str]) -> None:

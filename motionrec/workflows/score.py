@@ -8,7 +8,8 @@ from pathlib import Path
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.label_sets import on_decoded_clock, read_label_set
-from motionrec.io.labels import LabelFile, checked, plain_name, respell
+from motionrec.io.labels import LabelFile, checked, respell
+from motionrec.io.text import plain_name
 from motionrec.io.tube_files import LabelOptions, video_stem
 from motionrec.tubes.metrics import Evaluation, evaluate
 

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from motionrec.core.errors import InputError
-from motionrec.io import tables
 from motionrec.io.tables import read_table, write_csv
 
 CLEAN = "name,size\nZoé,1234.5\nBo,-0.25\nCy,\n"
@@ -65,7 +64,7 @@ def test_a_workbook(tmp_path):
         ("a.csv", b"name,size\nBo,inf\n", "line 2"),
         ("a.csv", b"a,b\n1,2\n", "Name the columns name, size"),
         ("a.csv", b"\n\n", "empty"),
-        ("a.csv", b"\0\1\2", "not a text table"),
+        ("a.csv", b"\0\1\2", "not text"),
         ("a.xlsx", b"name,size", "workbook cannot be read"),
     ],
 )
@@ -75,9 +74,9 @@ def test_refusals(tmp_path, name, content, words):
         contents(tmp_path / name)
 
 
-def test_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
-    (tmp_path / "a.csv").write_text(CLEAN)
+def test_the_size_limit(tmp_path):
+    with (tmp_path / "a.csv").open("w") as sparse:
+        sparse.truncate(2 << 30)
     with pytest.raises(InputError, match="limit"):
         read_table(tmp_path / "a.csv")
 

@@ -118,7 +118,7 @@ def test_tubes_json_keeps_everything(tmp_path, tube):
         ("a.xml", LIRIS.replace('"3"', '"1"'), "line 4.*second box"),
         ("a.xml", LIRIS.replace('"3"', '"9999999999"'), "line 4.*over 10,000,000"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><tagset>&b;</tagset>', "entities are not read"),
-        ("a.xml", "<a>" * 200, "nested"),
+        ("a.xml", "<a>" * 300 + "</a>" * 300, "depth"),
         ("a.xml", "<annotations><image/></annotations>", "CVAT for video 1.1"),
         ("a.txt", MOT + "6,1,1,1,-5,5,1,1,1\n", "line 5: the box has a negative"),
         ("a.txt", MOT + "6,1,1\n", "line 5: a value is missing"),

@@ -34,14 +34,13 @@ class Matching:
 
     def __init__(self, pairs: Pairs, across_classes: bool = False) -> None:
         self.pairs = pairs
-        common = pairs.total(pairs.common)
-        overlap = ratio(2 * common, pairs.found.pixels[pairs.f] + pairs.truth.pixels[pairs.t])
+        overlap = ratio(2 * pairs.common, pairs.found.pixels[pairs.f] + pairs.truth.pixels[pairs.t])
         allowed = np.flatnonzero((overlap > 0) & (pairs.same_class | across_classes))
         order = allowed[np.lexsort((~pairs.same_class[allowed], -overlap[allowed]))]
         self.matched = one_to_one(pairs.f, pairs.t, order)
         qualities = [
-            ratio(common, pairs.total(pairs.true_area)),
-            ratio(common, pairs.total(pairs.found_area)),
+            ratio(pairs.common, pairs.true_area),
+            ratio(pairs.common, pairs.found_area),
             pairs.shared / pairs.truth.length[pairs.t],
             pairs.shared / pairs.found.length[pairs.f],
         ]

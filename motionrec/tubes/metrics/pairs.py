@@ -1,8 +1,9 @@
 """The overlap of every found tube with every true tube of its video, computed in one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -12,7 +13,7 @@ from motionrec.core.tubes import Tube, VideoTubes
 
 ROUNDING = 1e-9
 """An overlap this far under a threshold still reaches it."""
-_BLOCK = 4096  # Rows that stay in the processor's cache.
+_BLOCK = 8192  # Rows that stay in the processor's cache.
 
 
 @dataclass(eq=False)
@@ -50,38 +51,49 @@ class Tubes:
     def pixels(self) -> Float[np.ndarray, " tubes"]:
         return np.bincount(np.repeat(np.arange(len(self)), self.length), boxes.area(self.boxes), len(self))
 
+    @cached_property
+    def hulls(self) -> Float[np.ndarray, "tubes 4"]:
+        """The box around all of a tube's boxes."""
+        low, high = np.minimum.reduceat, np.maximum.reduceat
+        return np.hstack([low(self.boxes[:, :2], self.first_row), high(self.boxes[:, 2:], self.first_row)])
+
 
 class Pairs:
-    """Found tube `f[k]` and true tube `t[k]` share `shared[k]` frames; other pairs share none.
+    """Found tube `f[k]` and true tube `t[k]` share `shared[k]` frames from `first[k]`; others never touch.
 
-    `pair`, `found_row`, `true_row`, `common` and `box_iou` have an entry for each shared frame of each pair.
+    `common`, `found_area`, `true_area` and `summed_iou` are sums over those frames. `pair`, `found_row`,
+    `true_row` and `box_iou` have an entry for each two boxes that overlap.
     """
 
     def __init__(self, found: Sequence[VideoTubes], truth: Sequence[VideoTubes]) -> None:
         videos = sorted({video.video for video in (*found, *truth)})
         self.classes = sorted({tube.label for video in (*found, *truth) for tube in video.tubes})
         self.found, self.truth = (_columns(side, videos, self.classes) for side in (found, truth))
-        self.f, self.t = _concurrent(self.found, self.truth)
+        self.f, self.t = _near(self.found, self.truth)
         found_start, true_start = self.found.start[self.f], self.truth.start[self.t]
         self.first = np.maximum(found_start, true_start)
         ends = np.minimum(found_start + self.found.length[self.f], true_start + self.truth.length[self.t])
         self.shared = ends - self.first
-        self.pair, step = _ranges(self.shared)
-        self.found_row = (self.found.first_row[self.f] + self.first - found_start)[self.pair] + step
-        self.true_row = (self.truth.first_row[self.t] + self.first - true_start)[self.pair] + step
-        self.common, self.found_area, self.true_area, self.box_iou = np.empty((4, len(self.pair)))
-        for first in range(0, len(self.pair), _BLOCK):
-            self._measure(slice(first, first + _BLOCK))
+        found_row = self.found.first_row[self.f] + self.first - found_start
+        true_row = self.truth.first_row[self.t] + self.first - true_start
+        self.common, self.found_area, self.true_area, self.summed_iou = np.zeros((4, len(self.f)))
+        blocks = [
+            self._measure(pair, found_row[pair] + step, true_row[pair] + step)
+            for pair, step in _ranges(self.shared)
+        ]
+        self.pair, self.found_row, self.true_row, self.box_iou = map(
+            np.concatenate, zip(*blocks, strict=True)
+        )
 
-    def _measure(self, rows: slice) -> None:
-        a = self.found.boxes.take(self.found_row[rows], axis=0)
-        b = self.truth.boxes.take(self.true_row[rows], axis=0)
+    def _measure(self, pair: np.ndarray, found_row: np.ndarray, true_row: np.ndarray) -> list[np.ndarray]:
+        a, b = self.found.boxes.take(found_row, axis=0), self.truth.boxes.take(true_row, axis=0)
         common, found, true = boxes.intersection(a, b), boxes.area(a), boxes.area(b)
-        self.common[rows], self.found_area[rows], self.true_area[rows] = common, found, true
-        self.box_iou[rows] = ratio(common, found + true - common)
-
-    def total(self, per_frame: np.ndarray) -> Float[np.ndarray, " pairs"]:
-        return np.add.reduceat(per_frame, np.cumsum(self.shared) - self.shared)
+        iou, starts = ratio(common, found + true - common), np.flatnonzero(np.diff(pair, prepend=-1))
+        sums = (self.common, self.found_area, self.true_area, self.summed_iou)
+        for total, values in zip(sums, (common, found, true, iou), strict=True):
+            total[pair[starts]] = np.add.reduceat(values, starts)
+        overlapping = np.flatnonzero(iou)
+        return [column[overlapping] for column in (pair, found_row, true_row, iou)]
 
     @cached_property
     def same_class(self) -> Bool[np.ndarray, " pairs"]:
@@ -90,9 +102,7 @@ class Pairs:
     @cached_property
     def tube_iou(self) -> Float[np.ndarray, " pairs"]:
         """Temporal IoU times the mean box IoU over the shared frames."""
-        return self.total(self.box_iou) / (
-            self.found.length[self.f] + self.truth.length[self.t] - self.shared
-        )
+        return self.summed_iou / (self.found.length[self.f] + self.truth.length[self.t] - self.shared)
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
@@ -123,21 +133,30 @@ def _columns(side: Sequence[VideoTubes], videos: list[str], classes: list[str]) 
     )
 
 
-def _concurrent(found: Tubes, truth: Tubes) -> tuple[np.ndarray, np.ndarray]:
-    """Two tubes share a frame when one starts within the other, so the pairs are found by bisection."""
+def _near(found: Tubes, truth: Tubes) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that share a frame, as they do when one starts within the other, and some of the picture."""
     found_start, true_start = (found.video << 40) + found.start, (truth.video << 40) + truth.start
-    f, later_truth = _within(true_start, found_start, found_start + found.length)
-    t, later_found = _within(found_start, true_start + 1, true_start + truth.length)
-    return np.concatenate([f, later_found]), np.concatenate([later_truth, t])
+    later_truth = _within(true_start, found_start, found_start + found.length)
+    later_found = _within(found_start, true_start + 1, true_start + truth.length)
+    kept = []
+    for f, t in chain(later_truth, ((f, t) for t, f in later_found)):
+        touching = boxes.intersection(found.hulls.take(f, axis=0), truth.hulls.take(t, axis=0)) > 0
+        kept.append((f[touching], t[touching]))
+    return np.concatenate([f for f, _ in kept]), np.concatenate([t for _, t in kept])
 
 
-def _within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     first = np.searchsorted(points, low)
-    span, step = _ranges(np.searchsorted(points, high) - first)
-    return span, first[span] + step
+    return ((span, first[span] + step) for span, step in _ranges(np.searchsorted(points, high) - first))
 
 
-def _ranges(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For ranges of these lengths laid end to end: each entry's range, and its place in that range."""
-    owner = np.repeat(np.arange(len(lengths)), lengths)
-    return owner, np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+def _ranges(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For ranges of these lengths laid end to end: each entry's range, and its place in that range.
+
+    They come in blocks of whole ranges, one at least, so that a crowd takes no more memory than it must.
+    """
+    starts = np.cumsum(lengths) - lengths
+    cuts = np.flatnonzero(np.diff(starts // _BLOCK)) + 1
+    for first, end in pairwise([0, *cuts.tolist(), len(lengths)]):
+        owner = np.repeat(np.arange(first, end), lengths[first:end])
+        yield owner, np.arange(len(owner)) + starts[first : first + 1] - starts[owner]

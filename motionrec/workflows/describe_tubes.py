@@ -9,10 +9,12 @@ from motionrec.core.tubes import VideoTubes
 from motionrec.io.dataset_folder import DatasetFolder
 from motionrec.io.datasets import dataset_of
 from motionrec.io.label_sets import read_label_set
-from motionrec.io.labels import LabelFile, checked, plain_name
+from motionrec.io.labels import LabelFile, checked, respell
 from motionrec.io.mot import sequence_folder
+from motionrec.io.splits import untrained_classes
+from motionrec.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from motionrec.io.text import plain_name
 from motionrec.io.tube_files import LabelOptions, video_stem
-from motionrec.io.video import VIDEO_SUFFIXES, image_files
 from motionrec.io.video_facts import video_facts
 
 
@@ -20,6 +22,7 @@ def describe_labels(labels: LabelFile) -> dict[str, Any]:
     """A file for one video is checked against that video if it lies beside it, and else against itself."""
     fields: dict[str, Any] = {}
     videos = labels.videos
+    respell(videos)
     if len(videos) == 1:
         beside = _video_beside(labels.path, videos[0].video)
         video = video_facts(beside, videos[0].fps).without_tubes(beside.name) if beside else videos[0]
@@ -36,17 +39,13 @@ def describe_folder(folder: DatasetFolder, options: LabelOptions) -> dict[str, A
     if all(video.name.endswith(".overlay.mp4") for video in folder.videos):
         return describe_labels(read_label_set(folder.root, options))
     dataset = dataset_of(folder, options)
-    trained = {tube.label for clip in dataset.train for tube in clip.truth.tubes}
-    untrained = [
-        f"no training video has the class {name!r}" for name in dataset.classes if name not in trained
-    ]
     return {
         "kind": "dataset",
         "format": dataset.layout,
         **_counts([clip.truth for clip in dataset.clips]),
         "frames": sum(clip.truth.frames or 0 for clip in dataset.clips),
         "splits": {split: len(clips) for split, clips in dataset.splits.items() if clips},
-        "warnings": dataset.notes + untrained,
+        "warnings": dataset.notes + untrained_classes(dataset),
     }
 
 
@@ -64,7 +63,8 @@ def _counts(videos: Sequence[VideoTubes]) -> dict[str, Any]:
 def _video_beside(labels: Path, stated: str) -> Path | None:
     names = {plain_name(video_stem(name)) for name in (labels.name, stated)} | {"img1"}
     for path in sorted(sequence_folder(labels).iterdir()):
-        named = plain_name(path.name if path.is_dir() else path.stem) in names
-        if named and (image_files(path) if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES):
-            return path
+        if plain_name(path.name if path.is_dir() else path.stem) in names:
+            files, suffixes = (path.iterdir(), IMAGE_SUFFIXES) if path.is_dir() else ([path], VIDEO_SUFFIXES)
+            if any(file.suffix.lower() in suffixes for file in files):
+                return path
     return None

@@ -1,0 +1,136 @@
+"""What `inspect` says of each kind of file but tube labels. Each reader is imported when needed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motionrec.core.points import Points
+
+Fields = dict[str, Any]
+
+
+def video(path: Path) -> Fields:
+    from motionrec.io.video import open_video
+
+    source, warnings = open_video(path), []
+    # A folder's pictures are each opened too; a video is decoded by counting it.
+    frames = sum(1 for _ in source.frames((16, 16))) if path.is_dir() else source.count()
+    if path.is_dir():
+        warnings.append(f"a folder of frames has no rate, so {source.fps:g} a second is assumed")
+    gaps = np.diff(source.times)
+    if len(gaps) and gaps.max() > 1.5 * np.median(gaps):
+        warnings.append(
+            f"the rate varies, with up to {gaps.max():.3f} s between frames; times follow its clock"
+        )
+    sizes = {"frames": frames, "fps": source.fps, "width": source.width, "height": source.height}
+    seconds = round(source.times[-1] + 1 / source.fps, 3)
+    return {"kind": "video", **sizes, "seconds": seconds, "warnings": warnings}
+
+
+def picture(path: Path) -> Fields:
+    from motionrec.io.video import read_image
+
+    height, width = read_image(path).shape[:2]
+    return {"kind": "picture", "width": width, "height": height}
+
+
+def points(animals: Sequence[Points]) -> Fields:
+    missing = np.concatenate([np.isnan(animal.positions[..., 0]).ravel() for animal in animals])
+    warnings = list(dict.fromkeys(note for animal in animals for note in animal.notes))
+    if getattr(animals[0], "stills", ()):
+        warnings.append("Its rows are separate labelled pictures, so it cannot be fitted or analysed.")
+    if missing.all():
+        warnings.append("Every point is missing in every frame.")
+    return {
+        "kind": "points",
+        "dimensions": animals[0].positions.shape[2],
+        "frames": len(animals[0]),
+        "fps": animals[0].fps,
+        "names": list(dict.fromkeys(name for animal in animals for name in animal.names)),
+        "individuals": [animal.individual for animal in animals if animal.individual],
+        "missing_share": round(float(missing.mean()), 4),
+        "warnings": warnings,
+    }
+
+
+def calibration(path: Path) -> Fields:
+    from motionrec.io.calibration import read_calibration
+
+    cameras = read_calibration(path)
+    warnings = [f"nothing says where {camera.name} stands" for camera in cameras if not camera.placed]
+    poses: dict[bytes, str] = {}
+    for camera in (camera for camera in cameras if camera.placed):
+        first = poses.setdefault(np.r_[camera.rotation.ravel(), camera.translation].tobytes(), camera.name)
+        if first != camera.name:
+            warnings.append(f"{first} and {camera.name} have the very same pose, so one of them is wrong")
+    return {
+        "kind": "calibration",
+        "cameras": len(cameras),
+        "names": [camera.name for camera in cameras],
+        "sizes": [camera.size and f"{camera.size[0]}x{camera.size[1]}" for camera in cameras],
+        "focal_lengths": [round(camera.focal, 1) for camera in cameras],
+        "warnings": warnings,
+    }
+
+
+def model(path: Path) -> Fields:
+    from motionrec.io.body_models import read_model
+
+    stored = read_model(path)
+    counts = {"vertices": len(stored.template), "faces": len(stored.faces), "joints": len(stored.parents)}
+    return {"kind": "model", **counts, "shapes": stored.shape_dirs.shape[2]}
+
+
+def prior(path: Path) -> Fields:
+    from motionrec.io.body_models import read_prior
+
+    return {"kind": "prior", "pose_size": len(read_prior(path).mean)}
+
+
+def motion(path: Path) -> Fields:
+    from motionrec.io import body_models
+
+    poses = body_models.Fields(path, "Give one of PFERD's fits.").array("poses", None, None, finite=False)
+    return {"kind": "motion", "frames": len(poses), "joints": poses.shape[1] // 3}
+
+
+def scan(path: Path) -> Fields:
+    from motionrec.io.scans import read_scan
+
+    scan = read_scan(path)
+    return {
+        "kind": "scan",
+        "vertices": len(scan.vertices),
+        "faces": len(scan.faces),
+        "names": list(scan.landmarks),
+    }
+
+
+def fit(path: Path) -> Fields:
+    from motionrec.io.fits import read_fit
+
+    fit = read_fit(path)
+    flagged = np.count_nonzero(fit.flags)
+    return {
+        "kind": "fit",
+        "frames": fit.frames,
+        "fps": fit.fps,
+        "joints": len(fit.joint_names),
+        "vertices": len(fit.vertex_offsets),
+        "names": [*fit.marker_names, *fit.keypoint_names],
+        "cameras": len(fit.camera_names),
+        "scale": fit.scale,
+        "warnings": [f"{flagged} frames are flagged as doubtful"] if flagged else [],
+    }
+
+
+def run(folder: Path) -> Fields:
+    from motionrec.io.run_folder import METRICS, read_config, read_record
+
+    config, metrics = read_config(folder), read_record(folder / METRICS)
+    warnings = [] if metrics else ["the run has not finished; the same command resumes it"]
+    warnings += ["it ran on a generated sample"] if metrics.get("generated_sample") else []
+    figures = {name: value for name, value in metrics.items() if type(value) is float}
+    return {"kind": "run", "experiment": config.get("name"), "metrics": figures, "warnings": warnings}
