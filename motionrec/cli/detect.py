@@ -15,7 +15,9 @@ def detect(
     run: Annotated[Path, Option(help="The folder of a finished tube experiment.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
     online: Annotated[bool, Option("--online", help="Print each action as it starts and ends.")] = False,
-    delay: Annotated[float, Option(help="The most seconds that an online decision may wait.")] = 1.0,
+    delay: Annotated[
+        float | None, Option(help="The most seconds that an online decision may wait; 1 if it can.")
+    ] = None,
     report: Annotated[bool, Option(help="Also write overlay videos and report.html.")] = True,
     masks: Annotated[str, Option(help="motion, or sam2 for finer, much slower masks.")] = "motion",
     fps: Annotated[float | None, Option(help="The rate of frame folders and cameras.")] = None,

@@ -14,6 +14,7 @@ from motionrec.cli.labels import export, inspect, score
 from motionrec.cli.model import model
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely
+from motionrec.io.files import DISK_FULL
 
 app = typer.Typer(
     help="Recognise motion in video: action tubes, 3D horse fits and gait.",
@@ -55,7 +56,8 @@ def messages_not_tracebacks() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        full = getattr(error, "errno", None) in DISK_FULL
+        sys.exit(f"error: {error}" + ". Free some space, and run the same command again." * full)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Checking a config's values against the dataclass that takes them."""
 
+import math
 from typing import Annotated, Any, TypeVar
 
 from annotated_types import Ge, Gt, Interval
@@ -10,8 +11,8 @@ Kind = TypeVar("Kind")
 
 Count = Annotated[int, Gt(0)]
 Whole = Annotated[int, Ge(0)]
-Positive = Annotated[float, Gt(0)]
-Amount = Annotated[float, Ge(0)]
+Positive = Annotated[float, Interval(gt=0, lt=math.inf)]
+Amount = Annotated[float, Interval(ge=0, lt=math.inf)]
 Share = Annotated[float, Interval(ge=0, le=1)]
 
 

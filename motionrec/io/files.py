@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import errno
 import json
 import os
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 1
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 @contextmanager
@@ -21,6 +23,10 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -46,7 +46,7 @@ class DenseNetwork(nn.Module):
             conv_block(2 * width, width, 1), conv_block(width, width), conv_block(width, width, dilation=2)
         )
         self.predict = nn.Conv2d(width, 5 + classes, 1)
-        self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.scene_channels, classes))
+        self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.widths[-1], classes))
         assert self.predict.bias is not None
         nn.init.normal_(self.predict.weight, std=0.01)
         nn.init.constant_(self.predict.bias[:1], -3.0)

@@ -1,6 +1,6 @@
 """A trained tube model: all that is needed to find tubes in a new video, and its file in a run folder."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -14,7 +14,7 @@ from motionrec.tubes.detector import DenseDetector, Detector, Pruning
 from motionrec.tubes.region_detector import Proposals, RegionDetector
 from motionrec.tubes.regions import CropNetwork, PooledNetwork
 from motionrec.tubes.steps import Analysis
-from motionrec.tubes.streams import Pretrained, Trunks
+from motionrec.tubes.streams import Pretrained, Trunks, make_plain
 
 MODEL_FILE = "model.pt"
 
@@ -70,6 +70,12 @@ class TubeModel:
     @property
     def labels(self) -> list[str]:
         return [action.label for action in self.classes]
+
+    def end_training(self) -> None:
+        network = self.design.network
+        if network.trunks:
+            network = replace(network, trunks=make_plain(self.detector, network.trunks))
+            self.design = replace(self.design, network=network)
 
     def save(self, folder: Path) -> None:
         state = {

@@ -28,7 +28,7 @@ from motionrec.tubes.linking import link_energy, overlap
 from motionrec.tubes.masks import Shapes
 from motionrec.tubes.trimming import advance, trace_back
 
-DEFAULT_DELAY = 1.0
+_USUAL_DELAY = 1.0
 _MIN_LINK_OVERLAP = 0.05
 
 
@@ -63,14 +63,13 @@ class _Path:
     number: int = 0
 
 
-def least_delay(fps: float, stride: int, context: Sequence[int]) -> float:
-    """The seconds from a frame to the arrival of the last step that the networks need for it."""
-    return (max(0, *context) * stride + stride // 2) / fps
+def decision_lag(delay: float | None, fps: float, stride: int, context: Sequence[int]) -> tuple[int, float]:
+    """The steps that a decision can wait within `delay` seconds of its frame, and the delay that results.
 
-
-def decision_lag(delay: float, fps: float, stride: int, context: Sequence[int]) -> tuple[int, float]:
-    """The steps that a decision can wait within `delay` seconds of its frame, and the delay that results."""
-    least = least_delay(fps, stride, context)
+    None allows a second, or as long as the last step that the networks need for a frame takes to arrive.
+    """
+    least = (max(0, *context) * stride + stride // 2) / fps
+    delay = max(_USUAL_DELAY, least) if delay is None else delay
     if not least <= delay < np.inf:
         problem = f"the network looks {least:.2f} s ahead at {fps:g} frames a second"
         raise InputError(problem, remedy=f"Allow a delay of {least + 0.01:.2f} s or more.")
@@ -229,8 +228,7 @@ def replay_class(
 ) -> list[Tube]:
     """The tubes of one class, without masks, that the online decoder finds in stored scores."""
     assert video.fps
-    timing = video.fps, detections.stride, context
-    lag, _ = decision_lag(max(DEFAULT_DELAY, least_delay(*timing)), *timing)
+    lag, _ = decision_lag(None, video.fps, detections.stride, context)
     linker = ClassLinker(video, index, action, detections.stride, lag, count(1))
     for first, end in pairwise(detections.offsets):
         linker.push(detections.boxes[first:end], detections.scores[first:end], None)

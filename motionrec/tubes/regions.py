@@ -75,7 +75,7 @@ class PooledNetwork(RegionNetwork):
         self.person = nn.Sequential(
             nn.Conv2d(trunks.channels, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1)
         )
-        self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.scene_channels, self.width))
+        self.scene = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.appearance.widths[-1], self.width))
         self.fc6 = nn.ModuleList(nn.Linear(trunks.channels * _CELLS**2, self.width) for _ in range(2))
         self.fc7 = nn.ModuleList(
             nn.Sequential(nn.ReLU(), nn.Linear(self.width, self.width), nn.ReLU()) for _ in range(2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from motionrec.core.errors import InputError
 from motionrec.core.settings import Count, Whole
+from motionrec.tubes.plain_trunk import PlainTrunk, Plan
 
 MAP_STRIDE = 8
 _STRIDES = (MAP_STRIDE, 16, 32)
@@ -25,13 +26,14 @@ FeatureMap = Float[Tensor, "batch channels rows columns"]
 
 @dataclass(frozen=True)
 class Trunks:
-    """conf/network explains each setting."""
+    """conf/network explains each setting. A trained model adds the `plans` of its two trunks."""
 
     appearance: str
     flow: str
     context: Annotated[list[int], MinLen(1)]
     channels: Count
     frozen_stride: Whole
+    plans: tuple[Plan, Plan] | None = None
 
 
 Pretrained = bool | str
@@ -98,18 +100,17 @@ def _widen_stem(trunk: nn.Module, images: int) -> None:
 
 
 class Stream(nn.Module):
-    """A timm trunk whose levels are merged into one map of the finest's size."""
+    """A trunk whose levels are merged into one map of the finest's size."""
 
-    def __init__(self, trunk: Any, channels: int) -> None:
+    def __init__(self, trunk: Any, widths: Sequence[int], channels: int) -> None:
         super().__init__()
-        self.trunk, widths = trunk, trunk.feature_info.channels()
+        self.trunk, self.widths = trunk, widths
         self.lateral = nn.ModuleList(conv_block(width, channels, 1) for width in widths)
         self.merge = nn.ModuleList(conv_block(channels, channels) for _ in widths[1:])
-        self.scene_channels = widths[-1]
         self._fixed_norms: list[nn.Module] = []
 
     def freeze(self, stride: int) -> None:
-        """Hold the trunk up to its level of `stride`, and all its batch statistics.
+        """Hold a timm trunk up to its level of `stride`, and all its batch statistics.
 
         A few dozen source videos overwrite the general features that new scenes need.
         """
@@ -141,9 +142,27 @@ class Stream(nn.Module):
 
 def two_streams(trunks: Trunks, pretrained: Pretrained) -> tuple[Stream, Stream]:
     """The appearance and flow streams. Motion has half the size, so both maps have `MAP_STRIDE`."""
-    appearance = Stream(_timm_trunk(trunks.appearance, _STRIDES, pretrained), trunks.channels)
+    if trunks.plans:
+        appearance, flow = (Stream(PlainTrunk(plan), plan.widths, trunks.channels) for plan in trunks.plans)
+        return appearance, flow
+
+    def stream(name: str, strides: Sequence[int]) -> Stream:
+        trunk = _timm_trunk(name, strides, pretrained)
+        return Stream(trunk, trunk.feature_info.channels(), trunks.channels)
+
+    appearance = stream(trunks.appearance, _STRIDES)
     if pretrained:
         appearance.freeze(trunks.frozen_stride)
-    flow = Stream(_timm_trunk(trunks.flow, [stride // 2 for stride in _STRIDES], pretrained), trunks.channels)
+    flow = stream(trunks.flow, [stride // 2 for stride in _STRIDES])
     _widen_stem(flow.trunk, len(trunks.context))
     return appearance, flow
+
+
+def make_plain(network: nn.Module, trunks: Trunks) -> Trunks:
+    """Give a trained network's two streams plain trunks, if both can have one, and say how to build those."""
+    streams = [module for module in network.modules() if isinstance(module, Stream)]
+    appearance, flow = (PlainTrunk.like(stream.trunk, stream.widths) for stream in streams)
+    if not (appearance and flow):
+        return trunks
+    streams[0].trunk, streams[1].trunk = appearance, flow
+    return replace(trunks, plans=(appearance.plan, flow.plan))

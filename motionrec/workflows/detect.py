@@ -18,7 +18,7 @@ from motionrec.io.video import VIDEO_SUFFIXES, Video, image_files, natural_order
 from motionrec.tubes.decoder import decode
 from motionrec.tubes.detector import as_detections, batches, detect_steps, shared_threads
 from motionrec.tubes.model import TubeModel
-from motionrec.tubes.online import DEFAULT_DELAY, Event, OnlineDecoder, decision_lag
+from motionrec.tubes.online import Event, OnlineDecoder, decision_lag
 from motionrec.tubes.steps import Step, analyse
 
 Source = Path | str
@@ -59,7 +59,7 @@ def detect(
     out: Path | str,
     report: bool = True,
     online: bool = False,
-    delay: float = DEFAULT_DELAY,
+    delay: float | None = None,
     masks: str = "motion",
     fps: float | None = None,
     device: str | None = None,
@@ -68,7 +68,8 @@ def detect(
     """Write `<stem>.tubes.json` and `<stem>.events.csv` for each video; `report` adds overlays and a page.
 
     A video is a file, a folder of frames (at `fps`) or of videos or, if `online`, a camera's number or a
-    stream's address. Online, an action is announced at most `delay` seconds after it starts or ends.
+    stream's address. Online, an action is announced at most `delay` seconds after it starts or ends:
+    by default 1, or the least that a slow video allows.
     """
     if masks not in MASKS:
         raise InputError(f"masks is {masks!r}", remedy=f"Choose {' or '.join(MASKS)}.")
@@ -176,11 +177,14 @@ def _search(model: TubeModel, video: Video, name: str, stride: int, listener: Li
 
 
 def _follow(
-    model: TubeModel, video: Video, name: str, stride: int, delay: float, listener: Listener
+    model: TubeModel, video: Video, name: str, stride: int, delay: float | None, listener: Listener
 ) -> VideoTubes:
     """Ctrl-C ends a live video and keeps what was found."""
     context = model.detector.context
-    lag, stated = decision_lag(delay, video.fps, stride, context)
+    try:
+        lag, stated = decision_lag(delay, video.fps, stride, context)
+    except InputError as error:
+        raise InputError(str(error), file=video.path) from None
     facts = VideoTubes(name, [], None, video.width, video.height, video.fps)
     decoder = OnlineDecoder(facts, model.online_classes, stride, lag)
 

@@ -53,6 +53,7 @@ def train_tubes(run: Run) -> dict[str, Any]:
             # Their scores are stored now, while the networks have not seen them.
             _score(run, model, data, dataset.val)
             fit_detector(run, settings, model.detector, data, refit=True)
+        model.end_training()
 
     decoding = DecodeTubes(run, dataset, model, settings.decoder)
     _score(run, model, data, dataset.val + dataset.test, [decoding], reused)

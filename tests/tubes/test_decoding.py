@@ -158,6 +158,10 @@ def test_a_delay_shorter_than_the_networks_view_is_refused():
         decision_lag(0.2, 30, 4, [0, 3])
 
 
+def test_a_slow_video_gets_the_least_delay_that_it_allows():
+    assert decision_lag(None, 2, 1, [0, 3]) == (0, 1.5)
+
+
 def test_tuning_finds_the_threshold_that_parts_the_actor_from_a_bystander():
     truth = replace(VIDEO, tubes=[Tube("a", 20, np.tile([0.0, 10, 40, 90], (40, 1)))])
     options = choices("paper", "svm") | {"threshold": [-0.4, 0.0, 0.5], "min_score": -1, "contrast": 0}

@@ -1,3 +1,5 @@
+from dataclasses import asdict, replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from sklearn.svm import LinearSVC
 
 from motionrec import InputError
 from motionrec.core.boxes import pairwise_iou
+from motionrec.core.settings import checked
 from motionrec.io.datasets import read_dataset
 from motionrec.training.clip_store import ClipStore
 from motionrec.training.tube_batches import Batches, StepSampler
@@ -18,7 +21,7 @@ from motionrec.tubes.region_sampling import Sampling
 from motionrec.tubes.regions import CropNetwork
 from motionrec.tubes.selective_search import Search
 from motionrec.tubes.steps import Analysis
-from motionrec.tubes.streams import Trunks, two_streams
+from motionrec.tubes.streams import Trunks, make_plain, two_streams
 from motionrec.tubes.svm import Svm, train_svm
 from motionrec.tubes.templates import fit_template
 
@@ -88,6 +91,18 @@ def test_folding_leaves_the_outputs_as_they_were():
     fold_norms(network)
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in network.modules())
     torch.testing.assert_close(vars(network(*inputs(2))), vars(before), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mobilenetv3_large_100", "resnet18", "efficientnet_b0", "ghostnet_050"])
+def test_plain_trunks_give_the_same_maps_and_others_are_left_as_they_are(name):
+    trunks = replace(TRUNKS, appearance=name)
+    network = DenseNetwork(trunks, 3, pretrained=False)
+    network(*inputs(2))
+    before, stored = network.eval()(*inputs(2)), make_plain(network, trunks)
+    assert (stored.plans is None) == (name == "ghostnet_050")
+    rebuilt = DenseNetwork(checked(Trunks, asdict(stored)), 3, pretrained=False).eval()
+    rebuilt.load_state_dict(network.state_dict())
+    torch.testing.assert_close(vars(rebuilt(*inputs(2))), vars(before), atol=1e-4, rtol=1e-4)
 
 
 def test_freezing_holds_the_early_layers_and_all_statistics():
