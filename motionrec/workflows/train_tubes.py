@@ -67,14 +67,14 @@ def train_tubes(run: Run) -> dict[str, Any]:
 def _dataset(run: Run, settings: Source, sample: SampleSize, reused: Path | None) -> Dataset:
     root = run.data_root or generate_rooms(run.cache / "samples", sample, run.console)
     dataset = read_dataset(root, settings.first_frame, settings.attribute, run.cache)
-    for note in dataset.notes:
-        run.console.print(note)
     given = reused / SPLIT_FILE if reused else settings.split and Path(settings.split).expanduser()
     if given:
         dataset = read_split(given, dataset)
     val, test = (0, 0) if given else (settings.val_share, settings.test_share)
     stored = run.folder / SPLIT_FILE if run.is_main else None
     dataset = split_dataset(dataset, val, test, settings.split_seed, stored)
+    for note in dataset.notes:
+        run.console.print(note)
     if not any(clip.truth.tubes for clip in dataset.train):
         raise InputError(
             "no training video has a labelled action", file=root, remedy="Run motionrec inspect on it."
