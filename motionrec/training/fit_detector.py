@@ -10,8 +10,9 @@ from motionrec.training.motion_templates import fit_motion_templates
 from motionrec.training.run import Run
 from motionrec.training.tube_batches import Batches, StepSampler
 from motionrec.training.tube_data import TubeData
-from motionrec.training.tube_modules import DenseTraining, TubeTraining
+from motionrec.training.tube_modules import TubeTraining
 from motionrec.training.tube_settings import TubeSettings
+from motionrec.tubes.dense import DenseNetwork
 from motionrec.tubes.detector import DenseDetector, Detector
 from motionrec.tubes.region_detector import RegionDetector
 from motionrec.tubes.regions import FineTuning
@@ -32,10 +33,10 @@ def fit_detector(
         sampler, detector.context, settings.augment, schedule.batch_frames, seed, count=count
     )
 
-    def fit(module: TubeTraining) -> None:
+    def fit(network: DenseNetwork | FineTuning) -> None:
         trainer = run.fit(
             stage,
-            module,
+            TubeTraining(network, schedule, epochs * count),
             data,
             max_epochs=epochs,
             reload_dataloaders_every_n_epochs=1,
@@ -49,10 +50,9 @@ def fit_detector(
     if isinstance(detector, RegionDetector):
         assert settings.sampling and settings.svm
         data.batches = replace(data.batches, sampling=settings.sampling)
-        fine_tuning = FineTuning(detector.network, len(dataset.classes), settings.sampling.near_weight)
-        fit(TubeTraining(fine_tuning, schedule, epochs * count))
+        fit(FineTuning(detector.network, len(dataset.classes), settings.sampling.near_weight))
         fit_linear_models(run, detector, sampler, settings.sampling, settings.svm)
     elif isinstance(detector, DenseDetector):
-        fit(DenseTraining(detector.network, schedule, epochs * count))
+        fit(detector.network)
         with run.console.status("Fitting motion templates"):
             fit_motion_templates(detector, stores, dataset.classes, mirror=settings.augment.flip > 0)

@@ -8,8 +8,9 @@ import torch
 from motionrec.core.boxes import pairwise_iou
 from motionrec.training.clip_store import ClipStore
 from motionrec.tubes.detector import DenseDetector
-from motionrec.tubes.pooling import as_regions
-from motionrec.tubes.templates import CELLS, fit_template, template_features
+from motionrec.tubes.pooling import motion_map
+from motionrec.tubes.streams import as_motions, flow_input
+from motionrec.tubes.templates import CELLS, box_motion, fit_template
 
 _IDLE_STEPS = 12
 _MOST_EXAMPLES = 1500  # of each kind, for each class
@@ -20,9 +21,10 @@ def fit_motion_templates(
     detector: DenseDetector, stores: Sequence[ClipStore], labels: Sequence[str], mirror: bool
 ) -> None:
     """A class's template tells its action from the same actors just before and after."""
-    fitted = []
-    for index, label in enumerate(labels):
-        fitted.append(fit_template(*timing_examples(stores, label, index, detector.context), mirror))
+    fitted = [
+        fit_template(*timing_examples(stores, label, index, detector.context), mirror)
+        for index, label in enumerate(labels)
+    ]
     planes = torch.tensor(np.array(fitted))
     detector.templates.load_state_dict({"weight": planes[:, :-1], "bias": planes[:, -1]})
 
@@ -45,8 +47,8 @@ def timing_examples(
     for acting, own in places.items():
         for row in rng.permutation(len(own))[:_MOST_EXAMPLES]:
             store, step, box = own[row]
-            motions = torch.from_numpy(store.motion_stack(step, context))[None]
-            features.append(template_features(motions, as_regions([box[None]]))[0].numpy())
+            motion = motion_map(flow_input(as_motions([store.motion_stack(step, context)])))
+            features.append(box_motion(motion, torch.from_numpy(box)[None, None]).numpy())
             wanted.append(acting)
             sources.append(groups.index(store.clip.group))
     return (

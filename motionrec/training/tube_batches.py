@@ -14,7 +14,7 @@ from motionrec.tubes.pooling import as_regions
 from motionrec.tubes.region_sampling import Sampling, candidates, draw, match, person_map
 from motionrec.tubes.regions import RegionBatch
 from motionrec.tubes.steps import Step
-from motionrec.tubes.streams import MAP_STRIDE
+from motionrec.tubes.streams import MAP_STRIDE, as_motions
 from motionrec.tubes.truth import StepTruth, sampling_weights
 
 _FOCUS_STEPS = 8
@@ -74,7 +74,7 @@ class Batches(Dataset):
         rng = np.random.default_rng([*self.seed, self.first + index])
         examples = [self._example(rng) for _ in range(self.frames)]
         images = torch.from_numpy(np.stack([example.view.image for example in examples]))
-        motions = torch.from_numpy(np.stack([example.view.motion for example in examples]))
+        motions = as_motions(example.view.motion for example in examples)
         if self.sampling:
             return images, motions, _region_targets(examples, self.sampling, rng)
         return images, motions, *_dense_targets(examples)

@@ -8,14 +8,15 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from motionrec.core.tubes import Clip, Detections
 from motionrec.io.detections import read_detections, write_detections
 from motionrec.training.clip_store import ClipStore
 from motionrec.training.tube_settings import Schedule
-from motionrec.tubes.dense import dense_loss
+from motionrec.tubes.dense import DenseNetwork
 from motionrec.tubes.detector import Detector, as_detections, detect_steps
+from motionrec.tubes.regions import FineTuning
 
 _WARM_UP = 0.05
 _AVERAGE_EVERY = 4
@@ -24,16 +25,13 @@ _AVERAGE_EVERY = 4
 class TubeTraining(pl.LightningModule):
     """Ends with a running average of the weights, which is steadier than the last of them."""
 
-    def __init__(self, network: nn.Module, schedule: Schedule, total_batches: int) -> None:
+    def __init__(self, network: DenseNetwork | FineTuning, schedule: Schedule, total_batches: int) -> None:
         super().__init__()
         self.network, self._schedule, self._total = network, schedule, total_batches
         self._average: list[Tensor] = []
 
-    def losses(self, batch: Any) -> dict[str, Tensor]:
-        return self.network(*batch)
-
     def training_step(self, batch: Any) -> Tensor:
-        losses = self.losses(batch)
+        losses = self.network.losses(*batch)
         total = torch.stack(list(losses.values())).sum()
         self.log_dict({f"train/{name}": value for name, value in losses.items()})
         self.log("train/loss", total, prog_bar=True)
@@ -85,12 +83,6 @@ class TubeTraining(pl.LightningModule):
 
 def _rate(progress: float) -> float:
     return min(progress / _WARM_UP, 0.05 + 0.95 * (1 + math.cos(math.pi * min(progress, 1))) / 2)
-
-
-class DenseTraining(TubeTraining):
-    def losses(self, batch: Any) -> dict[str, Tensor]:
-        images, motions, boxes, labels = batch
-        return dense_loss(self.network(images, motions), boxes, labels)
 
 
 class ClipScoring(pl.LightningModule):

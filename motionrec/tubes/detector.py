@@ -22,10 +22,9 @@ from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.folding import fold_norms
 from motionrec.tubes.linking import suppress
 from motionrec.tubes.masks import Shapes, shapes_of
-from motionrec.tubes.pooling import by_frame
 from motionrec.tubes.steps import Step, with_context
-from motionrec.tubes.streams import Images, Motions, Pretrained, Stream, Trunks
-from motionrec.tubes.templates import MotionTemplates
+from motionrec.tubes.streams import Images, Motions, Pretrained, Stream, Trunks, as_motions
+from motionrec.tubes.templates import MotionTemplates, box_motion
 
 Scored = tuple[Float[np.ndarray, "regions 4"], Float[np.ndarray, "regions classes"]]
 _CPU_BATCH, _GPU_BATCH = 4, 32
@@ -72,8 +71,8 @@ class Detector(nn.Module):
         raise NotImplementedError
 
     def tensors(self, batch: Sequence[tuple[Step, MotionImage]]) -> tuple[Images, Motions]:
-        images, motions = np.stack([step.image for step, _ in batch]), np.stack([stack for _, stack in batch])
-        return torch.from_numpy(images).to(self.device), torch.from_numpy(motions).to(self.device)
+        images = torch.from_numpy(np.stack([step.image for step, _ in batch]))
+        return images.to(self.device), as_motions(stack for _, stack in batch).to(self.device)
 
     @torch.inference_mode()
     def forward(self, batch: Sequence[tuple[Step, MotionImage]]) -> list[StepRegions]:
@@ -109,13 +108,13 @@ class DenseDetector(Detector):
         self.templates = MotionTemplates(len(trunks.context), classes)
 
     def score(self, steps: Sequence[Step], images: Images, motions: Motions) -> list[Scored]:
-        boxes, scores = peaks(self.network(images, motions), 2 * self.pruning.most)
-        kept = scores.amax(dim=2) > self.pruning.min_score
-        regions = torch.cat([kept.nonzero()[:, :1], boxes[kept]], dim=1)
-        found = [own[rows].numpy() for own, rows in zip(boxes.cpu(), kept.cpu(), strict=True)]
-        return list(
-            zip(found, by_frame(self.templates.rescore(motions, regions, scores[kept]), found), strict=True)
-        )
+        maps = self.network(images, motions)
+        with torch.autocast(self.device.type, enabled=False):
+            boxes, heights, classes = peaks(maps, 2 * self.pruning.most, self.pruning.min_score)
+            motion = box_motion(maps.motion, boxes)
+            classes = (classes + self.network.second_look(maps.features, motion, boxes)).sigmoid()
+            scores = heights[..., None] * classes * self.templates.discount(motion)
+        return list(zip(boxes.cpu().numpy(), scores.cpu().numpy(), strict=True))
 
 
 def batches(

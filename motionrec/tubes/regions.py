@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
-from motionrec.tubes.pooling import Regions, motion_map, pool
+from motionrec.tubes.pooling import Regions, motion_map, pool, unit_motion
 from motionrec.tubes.streams import (
     FeatureMap,
     Images,
@@ -25,7 +25,6 @@ Features = Float[Tensor, "regions features"]
 
 FEATURE_NORM = 20.0  # R-CNN's scale, which the paper's SVM settings presume
 _CELLS = 5
-_MOTION_FLOOR = 8.0
 
 
 @dataclass
@@ -55,10 +54,7 @@ class RegionNetwork(nn.Module):
         """Both streams' features and any pooled motion, each of unit length, joined and scaled."""
         unit = [functional.normalize(part.float()) for part in self.describe(frames, regions)]
         if frames.motion is not None:
-            # The floor keeps the noise in a still region small.
-            unit.append(
-                functional.normalize(pool(frames.motion, regions, _CELLS).flatten(1), eps=_MOTION_FLOOR)
-            )
+            unit.append(unit_motion(pool(frames.motion, regions, _CELLS).flatten(1)))
         return torch.cat(unit, dim=1) * (FEATURE_NORM / len(unit) ** 0.5)
 
 
@@ -83,10 +79,10 @@ class PooledNetwork(RegionNetwork):
 
     def encode(self, images: Images, motions: Motions) -> Encoded:
         appearance, scene = self.appearance(appearance_input(images))
-        flow, _ = self.flow(flow_input(motions))
+        flow, _ = self.flow(motion := flow_input(motions))
         person = self.person(appearance)[:, 0].float()
         appearance, flow = appearance.float().contiguous(), flow.float().contiguous()
-        return Encoded(person, appearance, flow, self.scene(scene), motion_map(motions))
+        return Encoded(person, appearance, flow, self.scene(scene), motion_map(motion))
 
     def describe(self, frames: Encoded, regions: Regions) -> tuple[Features, Features]:
         assert frames.scene is not None and frames.motion is not None
@@ -157,7 +153,7 @@ class FineTuning(nn.Module):
         self.network, self.near_weight = network, near_weight
         self.heads = nn.ModuleList(nn.Linear(network.width, 4 + 1 + classes) for _ in range(2))
 
-    def forward(self, images: Images, motions: Motions, batch: RegionBatch) -> dict[str, Tensor]:
+    def losses(self, images: Images, motions: Motions, batch: RegionBatch) -> dict[str, Tensor]:
         frames = self.network.encode(images, motions)
         person = functional.interpolate(batch.person[:, None], frames.person.shape[1:], mode="area")[:, 0]
         losses = {"person": 2 * functional.binary_cross_entropy_with_logits(frames.person, person)}

@@ -1,26 +1,29 @@
 """The appearance and flow CNNs: pretrained trunks that run once a frame and give a map to pool from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import cv2
+import numpy as np
 import torch
-from annotated_types import MinLen
+from annotated_types import Len
 from jaxtyping import Float, Int8, UInt8
 from torch import Tensor, nn
 from torch.nn import functional
 
 from motionrec.core.errors import InputError
 from motionrec.core.settings import Count, Whole
+from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.plain_trunk import PlainTrunk, Plan
 
 MAP_STRIDE = 8
 _STRIDES = (MAP_STRIDE, 16, 32)
 
 Images = UInt8[Tensor, "batch height width 3"]
-Motions = Int8[Tensor, "batch stack half_height half_width 3"]
+Motions = Int8[Tensor, "batch half_height half_width stack*3"]
 FeatureMap = Float[Tensor, "batch channels rows columns"]
 
 
@@ -30,7 +33,7 @@ class Trunks:
 
     appearance: str
     flow: str
-    context: Annotated[list[int], MinLen(1)]
+    context: Annotated[list[int], Len(1, 40)]
     channels: Count
     frozen_stride: Whole
     plans: tuple[Plan, Plan] | None = None
@@ -43,11 +46,16 @@ Pretrained = bool | str
 def appearance_input(images: Images) -> FeatureMap:
     """ImageNet's normalisation, in channels-last memory."""
     mean, deviation = torch.tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]], device=images.device)
-    return ((images - mean) / deviation).permute(0, 3, 1, 2)
+    return images.float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
+
+
+def as_motions(stacks: Iterable[MotionImage]) -> Motions:
+    """Each stack's images as the channels of one. OpenCV interleaves them several times faster than torch."""
+    return torch.from_numpy(np.stack([cv2.merge(list(stack)) for stack in stacks]))
 
 
 def flow_input(motions: Motions) -> FeatureMap:
-    return (motions.permute(0, 2, 3, 1, 4).flatten(3) / 32).permute(0, 3, 1, 2)
+    return motions.float().div_(32).permute(0, 3, 1, 2)
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
@@ -118,11 +126,14 @@ class Stream(nn.Module):
         held = levels and list(self.trunk).index(levels[-1]["module"].replace(".", "_")) + 1
         for block in list(self.trunk.values())[: held or 0]:
             block.requires_grad_(False)
-        for layer in self.trunk.modules():
-            # On a CPU, the gradient of depthwise weights costs more than the rest of a training step.
-            if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.requires_grad_(False)
-        self._fixed_norms = [layer for layer in self.trunk.modules() if isinstance(layer, nn.BatchNorm2d)]
+        # On a CPU, the gradients of depthwise weights cost more than the rest of a training step, and the
+        # way back through a strided depthwise layer a sixth of it.
+        layers = [layer for layer in self.trunk.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
+        depthwise = [layer for layer in layers if getattr(layer, "groups", 1) > 1]
+        strided = [layers.index(layer) for layer in depthwise if layer.stride != (1, 1)]
+        for layer in depthwise + layers[: max(strided, default=0) if stride >= _STRIDES[-2] else 0]:
+            layer.requires_grad_(False)
+        self._fixed_norms = [layer for layer in layers if isinstance(layer, nn.BatchNorm2d)]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

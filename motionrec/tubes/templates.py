@@ -1,12 +1,11 @@
 """Motion templates: linear models on the motion in an actor's box, which correct the dense head's scores."""
 
 import numpy as np
-import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
-from motionrec.tubes.pooling import Regions, motion_map, pool
-from motionrec.tubes.streams import Motions
+from motionrec.tubes.pooling import Places, Pooled, pool_places
+from motionrec.tubes.streams import FeatureMap
 
 Features = Float[np.ndarray, "examples stack 3 cells cells"]
 
@@ -14,8 +13,9 @@ CELLS, _CONTEXT = 7, 1.4
 _MIN_EXAMPLES, _FOLDS, _MIN_AUC, _C = 30, 3, 0.65, 0.005
 
 
-def template_features(motions: Motions, regions: Regions) -> Float[Tensor, "regions stack 3 cells cells"]:
-    return pool(motion_map(motions), regions, CELLS, context=_CONTEXT).unflatten(1, (-1, 3))
+def box_motion(motion: FeatureMap, boxes: Places) -> Pooled:
+    """A `motion_map` in and around each box."""
+    return pool_places(motion, boxes, CELLS, _CONTEXT)
 
 
 class MotionTemplates(nn.Linear):
@@ -28,11 +28,9 @@ class MotionTemplates(nn.Linear):
         self.requires_grad_(False).weight.zero_()
         self.bias.zero_()
 
-    def rescore(self, motions: Motions, regions: Regions, scores: Float[Tensor, "regions classes"]) -> Tensor:
-        """Only lowers scores: a template has not seen other classes' actors, and may fire on them."""
-        with torch.autocast(scores.device.type, enabled=False):
-            acting = self(template_features(motions, regions).flatten(1)).sigmoid()
-        return scores * (2 * acting).clamp(max=1)
+    def discount(self, motion: Pooled) -> Float[Tensor, "batch places classes"]:
+        """A factor of at most 1: a template has not seen other classes' actors, and may fire on them."""
+        return (2 * self(motion.flatten(2)).sigmoid()).clamp(max=1)
 
 
 def fit_template(
@@ -54,15 +52,11 @@ def fit_template(
         )
         wanted, sources = np.tile(wanted, 2), np.tile(sources, 2)
     flat, folds = features.reshape(len(features), -1), np.unique(sources, return_inverse=True)[1] % _FOLDS
-    model, held_out = (
-        LogisticRegression(C=_C, class_weight="balanced", tol=1e-3, max_iter=200),
-        np.zeros(len(flat)),
-    )
-    for fold in np.unique(folds):
-        if len(set(wanted[folds != fold])) == 2:
-            held_out[folds == fold] = model.fit(flat[folds != fold], wanted[folds != fold]).decision_function(
-                flat[folds == fold]
-            )
+    model = LogisticRegression(C=_C, class_weight="balanced", tol=1e-3, max_iter=200)
+    held_out = np.zeros(len(flat))
+    for held in (folds == fold for fold in np.unique(folds)):
+        if len(set(wanted[~held])) == 2:
+            held_out[held] = model.fit(flat[~held], wanted[~held]).decision_function(flat[held])
     if roc_auc_score(wanted, held_out) < _MIN_AUC:
         return nothing
     model.fit(flat, wanted)

@@ -29,11 +29,12 @@ def clip(rooms, tmp_path_factory):
 def test_a_moved_run_writes_everything_in_a_new_process(tiny_run, clip, tmp_path):
     (tmp_path / "moved").mkdir()
     shutil.copy(tiny_run / "model.pt", tmp_path / "moved")
-    subprocess.run(
-        [sys.executable, "-m", "motionrec", "detect", clip, "--run", "moved", "--out", "out"],
-        cwd=tmp_path,
-        check=True,
+    command = [sys.executable, "-X", "importtime", "-m", "motionrec", "detect", clip, "--run", "moved"]
+    done = subprocess.run(
+        [*command, "--out", "out"], cwd=tmp_path, check=True, capture_output=True, text=True
     )
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert imported & {"torch", "timm", "torchvision", "pytorch_lightning"} == {"torch"}
     found = motionrec.read_tubes(tmp_path / "out/my clip é.tubes.json")
     assert (found.frames, found.width, found.height, found.fps) == (40, 320, 240, 25)
     assert found.tubes and all(len(tube.masks) == len(tube.boxes) for tube in found.tubes)

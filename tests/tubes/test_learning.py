@@ -17,6 +17,7 @@ from motionrec.tubes.augment import Augmentation
 from motionrec.tubes.box_offsets import jittered, moved, offsets_between
 from motionrec.tubes.dense import DenseMaps, DenseNetwork, cell_centres, dense_loss, peaks
 from motionrec.tubes.folding import fold_norms
+from motionrec.tubes.pooling import as_regions, pool, pool_places
 from motionrec.tubes.region_sampling import Sampling
 from motionrec.tubes.regions import CropNetwork
 from motionrec.tubes.selective_search import Search
@@ -32,7 +33,7 @@ SEARCH = Search(0.5, False, True, 0.0, 150)
 def inputs(stack):
     torch.manual_seed(0)
     return torch.randint(255, (2, 64, 96, 3), dtype=torch.uint8), torch.randint(
-        -50, 50, (2, stack, 32, 48, 3), dtype=torch.int8
+        -50, 50, (2, 32, 48, 3 * stack), dtype=torch.int8
     )
 
 
@@ -56,23 +57,31 @@ def test_mining_reaches_the_svm_of_all_negatives():
 
 def test_maps_that_minimise_the_dense_loss_decode_to_the_true_boxes():
     boxes, labels = (
-        torch.tensor([[[8.0, 10, 40, 58], [60, 4, 90, 40], [0, 0, 1, 1]]]),
+        torch.tensor([[[10.0, 10, 42, 58], [60, 4, 90, 40], [0, 0, 1, 1]]]),
         torch.tensor([[[1.0, 0], [1, 1], [0, 0]]]),
     )
     cells = torch.zeros(1, 8, 12, 7, requires_grad=True)
     optimizer = torch.optim.Adam([cells], 0.2)
     for _ in range(150):
         centres = cell_centres(cells[..., 0])
-        maps = DenseMaps(
-            cells[..., 0], cells[..., 5:], torch.cat([centres - 10, centres + 10], -1) + 3 * cells[..., 1:5]
-        )
+        own = torch.cat([centres - 10, centres + 10], -1) + 3 * cells[..., 1:5]
+        maps = DenseMaps(cells[..., 0], cells[..., 5:], own, None, None)
         optimizer.zero_grad()
-        sum(dense_loss(maps, boxes, labels).values()).backward()
+        sum(dense_loss(maps, torch.zeros_like(labels), boxes, labels).values()).backward()
         optimizer.step()
-    found, scores = (part[0].detach().numpy() for part in peaks(maps, 2))
+    found, _, classes = (part[0].detach().numpy() for part in peaks(maps, 9, 0.5))
     order = found[:, 0].argsort()
     assert pairwise_iou(found[order], boxes[0, :2].numpy()).diagonal().min() > 0.9
-    assert np.array_equal(scores[order] > 0.5, labels[0, :2] > 0)
+    assert np.array_equal(classes[order] > 0, labels[0, :2] > 0)
+
+
+def test_both_ways_of_pooling_agree_inside_the_picture():
+    values = torch.rand(2, 3, 8, 12, generator=torch.Generator().manual_seed(0))
+    boxes = np.array(
+        [[[20.0, 10, 50, 50], [60, 20, 80, 40]], [[10, 10, 80, 50], [30, 30, 35, 45]]], np.float32
+    )
+    places = pool_places(values, torch.from_numpy(boxes), 5)
+    torch.testing.assert_close(places.flatten(0, 1), pool(values, as_regions(boxes), 5))
 
 
 def test_a_template_is_kept_only_if_it_works_on_other_videos():
