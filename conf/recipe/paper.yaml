@@ -21,6 +21,7 @@ training:
   posture_noise: 0
   label_smoothing: 0
   keep_best: true
+  threads: null # all
 mirror: true
 equivariant: false
 vote: false

@@ -21,6 +21,7 @@ training:
   posture_noise: 0.4
   label_smoothing: 0.1
   keep_best: false
+  threads: 1 # so that results do not depend on how many cores or processes there are
 mirror: true
 equivariant: true
 vote: true

@@ -14,6 +14,7 @@ from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
 from motionrec.core.points import Keypoints, Markers
+from motionrec.io.text import plain_name
 
 Place = str | int
 """A landmark's name, or a vertex."""
@@ -169,7 +170,7 @@ def label(recording: Recording, model: BodyModel, min_confidence: float) -> Scen
 
 class _Labeller:
     def __init__(self, model: BodyModel, names: Mapping[str, Place | None]) -> None:
-        self.model, self.names = model, {name.strip().casefold(): place for name, place in names.items()}
+        self.model, self.names = model, {plain_name(name): place for name, place in names.items()}
         self.sites: list[Site] = []
         self.unmatched: list[str] = []
 
@@ -201,7 +202,7 @@ class _Labeller:
         known = set(self.model.landmark_names)
         found: list[list[Place]] = []
         for name, *sides in zip(names, match_names(names, "left"), match_names(names, "right"), strict=True):
-            if (spelt := name.strip().casefold()) in self.names:
+            if (spelt := plain_name(name)) in self.names:
                 found.append(self._chosen(name, self.names[spelt]))
             else:
                 found.append([side for side in dict.fromkeys(sides) if side and side in known])

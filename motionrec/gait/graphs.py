@@ -9,7 +9,7 @@ import numpy as np
 
 from motionrec.body.joints import mirror_order
 from motionrec.body.names import match_names, mirror_name
-from motionrec.io.tables import key
+from motionrec.io.text import key
 
 # Each landmark hangs from the nearest present one before it in its chain. * stands for each side.
 _CHAINS = (

@@ -24,6 +24,7 @@ class Schedule:
     posture_noise: Amount  # as a share of the spread between windows
     label_smoothing: Share
     keep_best: bool  # the epoch that is best on the validation subjects, not the last
+    threads: Count | None = None  # their number changes how sums are rounded; None takes all
 
 
 @dataclass(frozen=True)

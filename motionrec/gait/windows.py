@@ -15,7 +15,7 @@ from motionrec.gait.graphs import Graph, joint_graph, point_graph
 from motionrec.gait.recordings import Recording
 from motionrec.gait.strides import Bout, find_bouts
 from motionrec.gait.track import Track
-from motionrec.io.tables import key
+from motionrec.io.text import key
 
 Input = Literal["markers", "pose", "joints"]
 MAX_WINDOWS = 128  # from one recording, spread evenly over it

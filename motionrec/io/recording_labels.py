@@ -10,24 +10,15 @@ from pathlib import Path, PureWindowsPath
 
 from motionrec.core.errors import InputError
 from motionrec.io.points import POINT_SUFFIXES
-from motionrec.io.tables import SPREADSHEETS, Row, Table, key, read_table
+from motionrec.io.tables import TABLE_SUFFIXES, Row, Table, columns_named, read_table
+from motionrec.io.text import key
 
+_SUBJECTS = ("subject", "subject id", "horse", "horse id", "animal", "animal id", "cow", "individual", "id")
 _HEADINGS = {
     "file": ("file", "file name", "path", "recording", "video", "trial"),
-    "subject": (
-        "subject",
-        "subject id",
-        "horse",
-        "horse id",
-        "animal",
-        "animal id",
-        "cow",
-        "individual",
-        "id",
-    ),
+    "subject": _SUBJECTS,
     "label": ("label", "class", "lameness", "lame limb", "score", "hard_vote"),
 }
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEETS)
 # The cow data of Russello et al. has locomotion scores under this heading; above 1 a cow is lame.
 _SCORES = {"hardvote": {"sound": ["1"], "lame": ["2", "3", "4", "5"]}}
 
@@ -50,16 +41,14 @@ def read_recording_labels(
     found = read_table(root / table) if table else _find_table(root)
     columns, rows = found.under(_HEADINGS)
     header = next(row for row in reversed(found.rows) if not rows or row.line < rows[0].line)
-    rate = next((i for i, cell in enumerate(header.cells) if key(cell) in ("fps", "framerate")), None)
+    rate = columns_named(header, {"fps": ("fps", "frame rate")}).get("fps")
     groups = classes or _SCORES.get(key(header[columns["label"]]), {})
     labels = {_identity(str(value)): str(name) for name, values in groups.items() for value in values}
     subjects: dict[str, str] = {}
     files, listed = _files_by_name(root), dict[Path, Labelled]()
-    for row in (
-        row
-        for row in rows
-        if (len(row.filled) > 1 and not row.is_total) or _identity(row[columns["file"]]) in files
-    ):
+    for row in rows:
+        if (len(row.filled) < 2 or row.is_total) and _identity(row[columns["file"]]) not in files:
+            continue
         name, subject, label = (row[columns[heading]] for heading in _HEADINGS)
         if not (name and subject and label):
             raise found.error(row, "a file, subject or label is empty", "Fill it in, or delete the row.")
@@ -94,7 +83,7 @@ def _find_table(root: Path) -> Table:
         raise InputError("is not a folder", file=root, remedy="Give the folder that holds it as data.root.")
     tables = []
     for path in sorted(root.iterdir()):
-        if path.suffix.lower() in _TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
+        if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
             try:
                 (table := read_table(path)).under(_HEADINGS)
                 tables.append(table)

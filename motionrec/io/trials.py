@@ -11,8 +11,9 @@ from motionrec.core.points import Markers
 from motionrec.io.calibration import CALIBRATION_SUFFIXES, read_calibration
 from motionrec.io.point_tables import NoPoints
 from motionrec.io.points import POINT_SUFFIXES, read_animals
-from motionrec.io.tables import key, read_table
-from motionrec.io.video import VIDEO_SUFFIXES
+from motionrec.io.suffixes import VIDEO_SUFFIXES
+from motionrec.io.tables import read_table
+from motionrec.io.text import key
 
 _MASK_NAME = re.compile(r"mask|(?<![a-z])seg|silhouette", re.IGNORECASE)
 _NAME_TABLE = "names"

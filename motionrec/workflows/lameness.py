@@ -25,7 +25,7 @@ from motionrec.io.recording_labels import Labelled, read_recording_labels
 from motionrec.report.page import write_page
 from motionrec.samples.lameness import Herd, herd_folder, write_examination
 from motionrec.training.checkpoints import reseed
-from motionrec.training.lameness import Curves, KeepBest, LamenessData, LamenessModule
+from motionrec.training.lameness import Curves, KeepBest, LamenessData, LamenessModule, limited_threads
 from motionrec.training.run import Run
 
 Item = TypeVar("Item")
@@ -172,11 +172,12 @@ def _final(data: _Data, recipe: Recipe, fold: Fold) -> _Stage:
 
 
 def _train_all(run: Run, stages: Sequence[_Stage]) -> list[_Trained]:
-    """Processes share out whole trainings, not their batches, so their number changes no result."""
+    """Processes share out whole trainings, not their batches."""
     results = []
     for first in range(0, len(stages), run.processes):
         turn = stages[first : first + run.processes]
-        results += run.gather([_train(run, stage) for stage in run.shard(turn)])
+        with limited_threads(turn[0].recipe.training.threads):
+            results += run.gather([_train(run, stage) for stage in run.shard(turn)])
         for number, (stage, trained) in enumerate(zip(turn, results[first:], strict=True), first + 1):
             for epoch, values in enumerate(trained.epochs):
                 run.logger.log_metrics({f"{stage.name}/{name}": values[name] for name in values}, epoch)

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,18 +39,8 @@ def herd(stick, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def finished(herd, tmp_path_factory):
-    """A run's folder and metrics. Sums differ in their last bits with the number of threads."""
     folder = tmp_path_factory.mktemp("finished")
-    with one_thread():
-        return folder, motionrec.train(*QUICK, f"data.root={herd}", out=folder)
-
-
-@contextmanager
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+    return folder, motionrec.train(*QUICK, f"data.root={herd}", out=folder)
 
 
 def assert_same_classifier(first, second):
@@ -61,8 +50,7 @@ def assert_same_classifier(first, second):
 
 def test_two_processes_train_what_one_does_and_log_every_fold(herd, finished, tmp_path, wandb_records):
     lab = ["trainer=ddp", "logger=wandb", "logger.mode=offline"]
-    with one_thread():
-        assert motionrec.train(*QUICK, f"data.root={herd}", *lab, out=tmp_path / "run") == finished[1]
+    assert motionrec.train(*QUICK, f"data.root={herd}", *lab, out=tmp_path / "run") == finished[1]
     assert_same_classifier(tmp_path / "run", finished[0])
     items = [item for record in wandb_records(tmp_path / "run") for item in record.history.item]
     logged = [item.key or item.nested_key[0] for item in items]
@@ -79,13 +67,12 @@ def test_a_stopped_run_with_a_damaged_checkpoint_ends_the_same(herd, finished, t
     for name in ("classifier.pt", "checkpoints/final.ckpt"):
         (tmp_path / name).unlink()
     overrides = [*QUICK, f"data.root={herd}", "checkpoint_seconds=0"]
-    with one_thread():
-        with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-            patch.setattr(LamenessModule, "on_train_epoch_end", stop_in_the_second_epoch)
-            motionrec.train(*overrides, out=tmp_path)
-        damaged = next(tmp_path.glob("checkpoints/*fold2.ckpt"))
-        damaged.write_bytes(damaged.read_bytes()[:-99])
-        assert motionrec.train(*overrides, out=tmp_path) == finished[1]
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(LamenessModule, "on_train_epoch_end", stop_in_the_second_epoch)
+        motionrec.train(*overrides, out=tmp_path)
+    damaged = next(tmp_path.glob("checkpoints/*fold2.ckpt"))
+    damaged.write_bytes(damaged.read_bytes()[:-99])
+    assert motionrec.train(*overrides, out=tmp_path) == finished[1]
     assert_same_classifier(tmp_path, finished[0])
 
 
