@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 
+from motionrec.core.camera import Size
 from motionrec.core.errors import InputError
-from motionrec.io.video import DEFAULT_FPS, Size
+from motionrec.io.video import DEFAULT_FPS
 
 _TIMEOUT_MS = 15_000
 _MAX_FPS = 1000

@@ -1,14 +1,21 @@
-"""Cache files of named byte records: written as a stream, read in any order, and checked on every use."""
+"""The cache's files of numbered records, any of which can be read alone. A damaged file is made again.
+
+A file holds the records, then the offset at which each ends, their number, and a checksum of all that and
+of the file's name. A zip's index would take 500 bytes of memory for each record.
+"""
 
 import hashlib
-import os
-import zipfile
+import zlib
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from motionrec.io.files import FORMAT_VERSION, atomic, locked
 from motionrec.io.video import image_files
+
+_WORD = np.dtype("<u8")
+_BLOCK = 1 << 20
 
 
 def content_key(path: Path) -> str:
@@ -20,32 +27,43 @@ def content_key(path: Path) -> str:
     return digest.hexdigest()
 
 
-def cached_records(folder: Path, key: object, records: Callable[[], Iterable[tuple[str, bytes]]]) -> Path:
-    """The file for `key`, filled from `records` unless a whole one is there."""
-    path = folder / f"{hashlib.sha256(repr((FORMAT_VERSION, key)).encode()).hexdigest()[:32]}.zip"
-    with locked(path):
-        if not _is_whole(path):
-            with atomic(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-                archive.comment = path.name.encode()
-                for name, content in records():
-                    archive.writestr(name, content)
-            _opened.cache_clear()
-    return path
+class Records:
+    """The records for `key`, from `make` unless a whole file of them is in `folder`."""
 
+    def __init__(self, folder: Path, key: object, make: Callable[[], Iterable[bytes]]) -> None:
+        self._path = folder / f"{hashlib.sha256(repr((FORMAT_VERSION, key)).encode()).hexdigest()[:32]}.bin"
+        with locked(self._path):
+            ends = self._stored_ends()
+            self._offsets = np.r_[0, self._write(make()) if ends is None else ends].astype(np.int64)
 
-def read_record(path: Path, name: str) -> bytes:
-    return _opened(path, os.getpid()).read(name)
+    def __getitem__(self, number: int) -> bytes:
+        start, end = self._offsets[number : number + 2]
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(start)
+            return file.read(end - start)
 
+    def _write(self, records: Iterable[bytes]) -> list[int]:
+        with atomic(self._path) as partial:
+            with partial.open("wb") as file:
+                ends = np.cumsum([file.write(record) for record in records], dtype=int).tolist()
+                file.write(np.array([*ends, len(ends)], _WORD).tobytes())
+            checksum = self._checksum(partial, partial.stat().st_size)
+            with partial.open("ab") as file:
+                file.write(np.array(checksum, _WORD).tobytes())
+        return ends
 
-@lru_cache(maxsize=192)  # under the 256 open files that macOS allows
-def _opened(path: Path, process: int) -> zipfile.ZipFile:
-    """Forked loaders would share a file position, so each process opens its own."""
-    return zipfile.ZipFile(path)
+    def _stored_ends(self) -> np.ndarray | None:
+        tail = self._path.stat().st_size - 2 * _WORD.itemsize if self._path.exists() else -1
+        if tail < 0:
+            return None
+        count, checksum = np.fromfile(self._path, _WORD, offset=tail).tolist()
+        if checksum != self._checksum(self._path, tail + _WORD.itemsize):
+            return None
+        return np.fromfile(self._path, _WORD, count, offset=tail - count * _WORD.itemsize)
 
-
-def _is_whole(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.comment == path.name.encode() and archive.testzip() is None
-    except Exception:  # A damaged archive can raise nearly anything.
-        return False
+    def _checksum(self, path: Path, size: int) -> int:
+        checksum = zlib.crc32(self._path.name.encode())
+        with path.open("rb") as file:
+            for start in range(0, size, _BLOCK):
+                checksum = zlib.crc32(file.read(min(_BLOCK, size - start)), checksum)
+        return checksum

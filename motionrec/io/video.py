@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from motionrec.core.camera import Size
 from motionrec.core.errors import InputError
 from motionrec.io.files import atomic
 from motionrec.io.suffixes import IMAGE_SUFFIXES
@@ -32,9 +33,6 @@ _MAX_STATED_FPS = 240
 _ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
-
-Size = tuple[int, int]
-"""Width, height."""
 
 
 class Video(Protocol):
@@ -227,7 +225,7 @@ def write_video(path: Path, size: Size, fps: float) -> Iterator["VideoWriter"]:
 
 class VideoWriter:
     def __init__(self, container: "av.container.OutputContainer", size: Size, fps: float) -> None:
-        self._container, self._scaler, self._written = container, VideoReformatter(), 0
+        self._container, self._written = container, 0
         rate = Fraction(fps).limit_denominator(1001)
         self.stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "24"})
         # 4:2:0 chroma needs even sides.
@@ -236,7 +234,9 @@ class VideoWriter:
         self._codec.pix_fmt = "yuv420p"
 
     def write(self, image: np.ndarray) -> None:
-        frame = av.VideoFrame.from_ndarray(image, format="rgb24")
-        frame = self._scaler.reformat(frame, self._codec.width, self._codec.height, "yuv420p")
+        size = self._codec.width, self._codec.height
+        image = image if image.shape[1::-1] == size else cv2.resize(image, size)
+        # OpenCV converts three times as fast as FFmpeg.
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
         frame.pts, self._written = self._written, self._written + 1
         self._container.mux(self.stream.encode(frame))

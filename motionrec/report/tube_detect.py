@@ -13,7 +13,7 @@ from motionrec.report.timeline import Timeline, css_colours, timeline
 
 
 @dataclass
-class Detected:
+class Shown:
     """`times` are the frames' seconds. The page links to `overlay`, so the two are moved together."""
 
     tubes: VideoTubes
@@ -29,13 +29,12 @@ class _Section:
 
 
 def write_detect_report(
-    path: Path, videos: Sequence[Detected], classes: Sequence[str], failures: Sequence[str] = ()
+    path: Path, videos: Sequence[Shown], classes: Sequence[str], notices: Sequence[str] = ()
 ) -> None:
-    """`failures` are shown at the top, as is any other notice put among them."""
     sections = []
     for video in videos:
         bars = timeline({"found": video.tubes}, Clock(video.tubes.fps, video.times), classes)
         link = Path(os.path.relpath(video.overlay, path.parent)).as_posix() if video.overlay else ""
         sections.append(_Section(video.tubes, bars, quote(os.fsencode(link))))
-    values = {"videos": sections, "colours": css_colours(classes), "notices": failures}
+    values = {"videos": sections, "colours": css_colours(classes), "notices": notices}
     write_page(path, "tube_detect.html", title="Detected actions", generated=False, **values)

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from motionrec.core import rle
+from motionrec.core.camera import Size
 from motionrec.core.tubes import Rle, Tube, VideoTubes
 from motionrec.io.events import in_order
-from motionrec.io.video import Size, Video, write_video
+from motionrec.io.video import Video, write_video
 
 Colour = tuple[int, int, int]
 MAX_PIXELS = 1280 * 720

@@ -10,7 +10,7 @@ from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
 from motionrec.core.tubes import Clip
 from motionrec.io.masks import read_masks
-from motionrec.io.records import cached_records, content_key, read_record
+from motionrec.io.records import Records, content_key
 from motionrec.io.video import VIDEO_SUFFIXES, open_video
 from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.selective_search import Search
@@ -19,6 +19,7 @@ from motionrec.tubes.truth import ClipTruth
 
 # Raise this when flow, motion evidence or selective search come to give other results.
 _RECIPE = 1
+_IMAGE, _MOVING, _MOTION = range(3)  # the records of a step
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 96, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
@@ -32,15 +33,15 @@ class ClipStore:
         self.size = analysis.size(video.width, video.height)
         self.truth = ClipTruth(video, classes, self.stride, self.size)
         self.key = (_RECIPE, content_key(clip.path), analysis, self.stride)
-        self._steps = cached_records(cache / "steps", self.key, self._step_records)
-        self._searched: Path | None = None
+        self._steps = Records(cache / "steps", self.key, self._step_records)
+        self._searched: Records | None = None
         self._maps: Masks | None = None
 
     def add_search(self, search: Search) -> None:
-        def records() -> Iterator[tuple[str, bytes]]:
-            return ((str(index), search.boxes(step).tobytes()) for index, step in enumerate(self.steps()))
+        def records() -> Iterator[bytes]:
+            return (search.boxes(step).tobytes() for step in self.steps())
 
-        self._searched = cached_records(self._cache / "proposals", (self.key, search), records)
+        self._searched = Records(self._cache / "proposals", (self.key, search), records)
 
     def add_maps(self, folder: Path) -> None:
         """Take binary maps from the folder or video in `folder` that is named like the clip."""
@@ -66,14 +67,12 @@ class ClipStore:
             )
 
     def step(self, index: int) -> Step:
-        image = cv2.imdecode(self._array(f"{index}.jpg", np.uint8), cv2.IMREAD_COLOR_RGB)
+        image = cv2.imdecode(self._part(index, _IMAGE), cv2.IMREAD_COLOR_RGB)
         step = Step(
-            image,
-            self._motion(index),
-            cv2.imdecode(self._array(f"{index}.png", np.uint8), cv2.IMREAD_GRAYSCALE),
+            image, self._motion(index), cv2.imdecode(self._part(index, _MOVING), cv2.IMREAD_GRAYSCALE)
         )
         if self._searched:
-            step.searched = np.frombuffer(read_record(self._searched, str(index)), np.float32).reshape(-1, 4)
+            step.searched = np.frombuffer(self._searched[index], np.float32).reshape(-1, 4)
         if self._maps:
             supplied = self._maps.image(index * self.stride).view(np.uint8)
             step.foreground = cv2.resize(supplied, self.size, interpolation=cv2.INTER_AREA) > 0
@@ -86,14 +85,13 @@ class ClipStore:
         return np.stack([self._motion(near) for near in context_steps(index, self.truth.steps, context)])
 
     def _motion(self, index: int) -> MotionImage:
-        return self._array(f"{index}.motion", np.int8).reshape(self.size[1] // 2, self.size[0] // 2, 3)
+        return self._part(index, _MOTION).view(np.int8).reshape(self.size[1] // 2, self.size[0] // 2, 3)
 
-    def _array(self, name: str, kind: type) -> np.ndarray:
-        return np.frombuffer(read_record(self._steps, name), kind)
+    def _part(self, index: int, part: int) -> np.ndarray:
+        return np.frombuffer(self._steps[3 * index + part], np.uint8)
 
-    def _step_records(self) -> Iterator[tuple[str, bytes]]:
-        images = open_video(self.clip.path).frames(self.size, self.stride)
-        for index, step in enumerate(analyse(images, self._analysis)):
-            yield f"{index}.jpg", cv2.imencode(".jpg", step.image[..., ::-1], _JPEG)[1].tobytes()
-            yield f"{index}.png", cv2.imencode(".png", step.moving)[1].tobytes()
-            yield f"{index}.motion", step.motion.tobytes()
+    def _step_records(self) -> Iterator[bytes]:
+        for step in analyse(open_video(self.clip.path).frames(self.size, self.stride), self._analysis):
+            yield cv2.imencode(".jpg", step.image[..., ::-1], _JPEG)[1].tobytes()
+            yield cv2.imencode(".png", step.moving)[1].tobytes()
+            yield step.motion.tobytes()

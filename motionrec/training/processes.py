@@ -9,8 +9,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> 
         job.write_text(json.dumps({"config": config, "folder": str(folder), "path": sys.path}))
         command = [sys.executable, "-m", WORKER, str(job)]
         workers = [
-            subprocess.Popen(command, env={**os.environ, "LOCAL_RANK": str(n)}) for n in range(1, count)
+            subprocess.Popen(command, stdin=subprocess.PIPE, env={**os.environ, "LOCAL_RANK": str(n)})
+            for n in range(1, count)
         ]
         torch.set_num_threads(max(threads // count, 1))
         try:
@@ -83,9 +85,27 @@ def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> 
         except RuntimeError:
             if message.exists():  # The broken connection is only the effect of a worker's bad input.
                 raise InputError(message.read_text(encoding="utf-8")) from None
+            if killed := [worker.returncode for worker in workers if _has_failed(worker)]:
+                raise ChildProcessError(f"one of the run's processes ended with status {killed[0]}") from None
             raise
         finally:
             torch.set_num_threads(threads)
             for worker in workers:
                 worker.kill()
-                worker.wait()
+                worker.communicate()
+
+
+def _has_failed(worker: subprocess.Popen) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        worker.wait(1)
+    return bool(worker.returncode)
+
+
+def end_with_first_process() -> None:
+    """For a worker, which would otherwise go on writing to the folder of a run that was killed."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)  # returns once the first process's end of the pipe is closed
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

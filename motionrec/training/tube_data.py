@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,19 +50,21 @@ class TubeData(pl.LightningDataModule):
     def __init__(self, run: Run, dataset: Dataset, analysis: Analysis) -> None:
         super().__init__()
         self._run, self.dataset, self._analysis = run, dataset, analysis
+        self._prepared = cache(self._prepare)  # checking a clip and its cache reads both whole
 
     def stores(
         self, clips: Sequence[Clip], search: Search | None, maps: Path | None = None
     ) -> list[ClipStore]:
-        def prepared(clip: Clip) -> ClipStore:
-            store = ClipStore(clip, self.dataset.classes, self._analysis, self._run.cache)
-            if search:
-                store.add_search(search)
-            if maps:
-                store.add_maps(maps)
-            return store
-
+        prepared = partial(self._prepared, search=search, maps=maps)
         return in_threads(self._run, prepared, clips, "Flow and proposals" if search else "Flow")
+
+    def _prepare(self, clip: Clip, search: Search | None, maps: Path | None) -> ClipStore:
+        store = ClipStore(clip, self.dataset.classes, self._analysis, self._run.cache)
+        if search:
+            store.add_search(search)
+        if maps:
+            store.add_maps(maps)
+        return store
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer

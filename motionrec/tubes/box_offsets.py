@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-Boxes = Float[np.ndarray, "regions 4"]
+from motionrec.core.boxes import Boxes
+
 Offsets = Float[np.ndarray, "regions 4"]
 """The centre's move as a share of the sides, then the log of the sides' growth."""
 

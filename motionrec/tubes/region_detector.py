@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from motionrec.core.boxes import Boxes
 from motionrec.core.settings import Whole
-from motionrec.tubes.box_offsets import Boxes, moved
+from motionrec.tubes.box_offsets import moved
 from motionrec.tubes.detector import Detector, Pruning, Scored
 from motionrec.tubes.motion_segments import Segmentation
 from motionrec.tubes.pooling import as_regions, by_frame

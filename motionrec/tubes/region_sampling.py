@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-from motionrec.core.boxes import pairwise_iou
+from motionrec.core.boxes import Boxes, pairwise_iou
 from motionrec.core.settings import Amount, Count, Share, Whole
-from motionrec.tubes.box_offsets import Boxes, Offsets, jittered, offsets_between
+from motionrec.tubes.box_offsets import Offsets, jittered, offsets_between
 from motionrec.tubes.truth import StepTruth
 
 

@@ -6,12 +6,11 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from motionrec.core.boxes import area, from_xywh
+from motionrec.core.boxes import Boxes, area, from_xywh
 from motionrec.core.settings import Count, Positive, Share
 from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.steps import Step
 
-Boxes = Float[np.ndarray, "regions 4"]
 _MIN_SIDE = 12
 
 

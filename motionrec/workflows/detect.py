@@ -15,6 +15,8 @@ from motionrec.io.events import Clock, write_events
 from motionrec.io.live import LiveVideo, is_live
 from motionrec.io.tubes_json import SUFFIX, write_tubes
 from motionrec.io.video import VIDEO_SUFFIXES, Video, image_files, natural_order, open_video
+from motionrec.report.tube_detect import Shown, write_detect_report
+from motionrec.report.tube_overlay import write_overlay
 from motionrec.tubes.decoder import decode
 from motionrec.tubes.detector import as_detections, batches, detect_steps, shared_threads
 from motionrec.tubes.model import TubeModel
@@ -108,7 +110,7 @@ def detect(
         write_events(out / f"{name}.events.csv", found, video.times)
         result.videos[name] = found
         if report:
-            shown.append((found, video.times, _overlay(out, video, found, model.labels, fail)))
+            shown.append(Shown(found, video.times, _overlay(out, video, found, model.labels, fail)))
         listener.finished(found)
     if report:
         _write_report(out, model, shown, result.failures)
@@ -210,8 +212,6 @@ def _overlay(
     out: Path, video: Video, found: VideoTubes, labels: Sequence[str], fail: Callable[[Exception], None]
 ) -> Path | None:
     """The overlay reads every frame, so it may meet damage that detection stepped over."""
-    from motionrec.report.tube_overlay import write_overlay
-
     if isinstance(video, LiveVideo):
         return None
     path = out / f"{found.video}.overlay.mp4"
@@ -223,17 +223,6 @@ def _overlay(
     return path
 
 
-def _write_report(
-    out: Path,
-    model: TubeModel,
-    shown: Sequence[tuple[VideoTubes, Sequence[float], Path | None]],
-    failures: Sequence[str],
-) -> None:
-    from motionrec.report import tube_detect
-
-    sections = [tube_detect.Detected(*video) for video in shown]
-    notices = [
-        *failures,
-        *["This model was trained on a generated sample, not on real video."] * model.generated,
-    ]
-    tube_detect.write_detect_report(out / "report.html", sections, model.labels, notices)
+def _write_report(out: Path, model: TubeModel, shown: Sequence[Shown], failures: Sequence[str]) -> None:
+    sample = ["This model was trained on a generated sample, not on real video."] * model.generated
+    write_detect_report(out / "report.html", shown, model.labels, [*failures, *sample])

@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely, reuse_freed_memory
-from motionrec.training.processes import MESSAGE
+from motionrec.training.processes import MESSAGE, end_with_first_process
 from motionrec.training.run import Run
 from motionrec.workflows.overrides import as_meant, explained, quoted
 
@@ -55,4 +55,5 @@ def _work(job_file: Path) -> None:
 
 if __name__ == "__main__":
     collect_rarely()
+    end_with_first_process()
     _work(Path(sys.argv[1]))

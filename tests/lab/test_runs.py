@@ -108,6 +108,20 @@ def test_two_processes_score_as_one_and_share_a_folder(toy, tmp_path):
     assert "LOCAL_RANK" not in os.environ
 
 
+def test_a_worker_ends_with_the_first_process(toy_arguments, tmp_path):
+    command = [sys.executable, "-m", "motionrec", "train", *toy_arguments, "trainer=ddp"]
+    # The output stays open for as long as any process of the run lives.
+    environment = {**os.environ, "TOY_KILL_RANK": "0"}
+    killed = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, timeout=200)
+    assert killed.returncode == -signal.SIGKILL
+
+
+def test_a_killed_worker_is_reported(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_KILL_RANK", "1")
+    with pytest.raises(ChildProcessError, match="status -9"):
+        toy(tmp_path, "trainer=ddp")
+
+
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
 def test_every_experiment_composes(experiment):
     with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):

@@ -10,7 +10,7 @@ from motionrec.core import rle
 from motionrec.core.tubes import Clip, VideoTubes
 from motionrec.io.events import write_events
 from motionrec.io.video import open_video
-from motionrec.report.tube_detect import Detected, write_detect_report
+from motionrec.report.tube_detect import Shown, write_detect_report
 from motionrec.report.tube_overlay import class_colour, draw_tubes, fitted, write_overlay
 from motionrec.report.tubes import write_run_report
 from motionrec.tubes.metrics import evaluate
@@ -67,7 +67,7 @@ def test_the_detect_timeline_seeks_its_video(paused, tmp_path, tube, open_page):
     overlay = tmp_path / "é #1.overlay.mp4"
     write_overlay(overlay, paused, found, [SCRIPT])
     write_detect_report(
-        tmp_path / "report.html", [Detected(found, paused.times, overlay)], [SCRIPT], [SCRIPT]
+        tmp_path / "report.html", [Shown(found, paused.times, overlay)], [SCRIPT], [SCRIPT]
     )
     page = open_page(tmp_path / "report.html")
     page.wait_for_function("document.querySelector('video').readyState > 0")

@@ -31,7 +31,7 @@ def test_a_run_whose_disk_fills_at_every_stage_ends_as_one_that_never_stopped(
     replace, stopped = os.replace, set()
 
     def stop_once_at_each_kind(source, target):
-        kind = target.parent.name if target.suffix in (".zip", ".npz") else target.name
+        kind = target.parent.name if target.suffix in (".bin", ".npz") else target.name
         if kind not in stopped and not kind.startswith(("config", "job", "split", "vid0")):
             stopped.add(kind)
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -54,7 +54,7 @@ def test_damage_to_every_cached_and_stored_file_is_mended(eager, tmp_path):
         return outcome(tmp_path / "run")
 
     expected = train()
-    files = [path for pattern in ("*.zip", "*.npz", "*.ckpt", "*.pt") for path in tmp_path.rglob(pattern)]
+    files = [path for pattern in ("*.bin", "*.npz", "*.ckpt", "*.pt") for path in tmp_path.rglob(pattern)]
     for index, path in enumerate(sorted(files)):
         content = path.read_bytes()
         half = len(content) // 2

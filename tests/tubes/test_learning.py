@@ -11,6 +11,7 @@ from motionrec import InputError
 from motionrec.core.boxes import pairwise_iou
 from motionrec.core.settings import checked
 from motionrec.io.datasets import read_dataset
+from motionrec.io.records import Records
 from motionrec.training.clip_store import ClipStore
 from motionrec.training.tube_batches import Batches, StepSampler
 from motionrec.tubes.augment import Augmentation
@@ -164,7 +165,7 @@ def test_a_batch_has_32_positives_and_96_negatives(stored):
 
 def test_the_cache_is_keyed_by_settings_and_mends_itself(stored, tmp_path):
     expected = stored().step(5).motion
-    [entry] = tmp_path.glob("steps/*.zip")
+    [entry] = tmp_path.glob("steps/*.bin")
     written = entry.stat().st_mtime_ns
     stored()
     assert entry.stat().st_mtime_ns == written
@@ -174,4 +175,18 @@ def test_the_cache_is_keyed_by_settings_and_mends_itself(stored, tmp_path):
     assert np.array_equal(stored().step(5).motion, expected)
     assert entry.read_bytes()[len(content) // 2] != content[len(content) // 2]
     stored(flow="ultrafast")
-    assert len(list(tmp_path.glob("steps/*.zip"))) == 2
+    assert len(list(tmp_path.glob("steps/*.bin"))) == 2
+
+
+@given(st.lists(st.binary(max_size=40), max_size=6), st.integers(0, 400), st.booleans())
+def test_records_come_back_whatever_happens_to_their_file(tmp_path_factory, records, place, cut):
+    folder = tmp_path_factory.mktemp("records")
+    Records(folder, "key", lambda: records)
+    kept = Records(folder, "key", None)
+    assert [kept[number] for number in range(len(records))] == records
+    [path] = folder.glob("*.bin")
+    content = bytearray(path.read_bytes())
+    content[place % len(content)] ^= 1
+    path.write_bytes(content[: place % len(content)] if cut else content)
+    mended = Records(folder, "key", lambda: [b"new"])
+    assert mended[0] == b"new"

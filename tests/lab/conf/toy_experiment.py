@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import numpy as np
 import pytorch_lightning as pl
@@ -64,6 +65,10 @@ def video(index, shift):
 def workflow(run):
     if run.config.fail_on_rank == run.rank:
         raise InputError("is bad", file=f"video{run.rank}.mp4")
+    if os.environ.get("TOY_KILL_RANK"):
+        if os.environ["TOY_KILL_RANK"] == str(run.rank):
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(600 * run.rank)  # a long share of the work
     metrics = {}
     for stage in ("first", "second"):
         module = Line(stage, run.config.lr)
