@@ -30,11 +30,18 @@ def video(scale: int) -> None:
 
 
 def video_and_run(scale: int) -> None:
-    """The recommended network, barely trained: its speed does not depend on its weights."""
+    """The recommended network, trained just long enough to find the few actors that real use would."""
     video(scale)
-    sample = "data.sample={train: 5, test: 2, frames: 40}"
-    brief = ["network.pretrained=false", "schedule.passes=0", "schedule.min_frames=16"]
-    motionrec.train("experiment=tubes", sample, *brief, out="run")
+    if not Path("../run").exists():
+        brief = ["schedule.min_frames=960", "schedule.max_frames=960", "schedule.refit=0"]
+        motionrec.train("experiment=tubes", "data.sample={train: 12, test: 2}", *brief, out="../run")
+
+
+def rooms(scale: int) -> None:
+    """50 labelled videos of 64 frames."""
+    from motionrec.samples.rooms import SampleSize, generate_rooms
+
+    generate_rooms(HERE, SampleSize(40 * scale, 10 * scale, 64)).rename("rooms")
 
 
 def tubes(scale: int) -> None:

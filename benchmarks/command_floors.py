@@ -1,0 +1,117 @@
+"""What any tool must do for each case of `commands.py`: load its libraries, read the input, run the networks.
+
+Each function works in the case's folder. One that times only a sample of its work returns the seconds that
+the rest would take.
+"""
+
+import json
+import time
+from pathlib import Path
+
+SAMPLED = 8
+
+
+def rest(step, count):
+    """Take the first few of `count` steps, and return the seconds that the others would take."""
+    step()
+    start = time.perf_counter()
+    for _ in range(taken := min(SAMPLED, count - 1)):
+        step()
+    return (time.perf_counter() - start) / taken * (count - 1 - taken)
+
+
+def typer():
+    import typer  # noqa: F401
+
+
+def torch():
+    import torch  # noqa: F401
+
+
+def lightning():
+    import pytorch_lightning  # noqa: F401
+
+
+def decode():
+    import av
+
+    for _ in av.open("video.mp4").decode(video=0):
+        pass
+
+
+def table():
+    import numpy as np
+
+    np.loadtxt("markers.csv", delimiter=",", skiprows=1)
+
+
+def torch_and_table():
+    torch()
+    table()
+
+
+def found_tubes(sides=("found",)):
+    import numpy as np
+
+    for file in (file for side in sides for file in Path(side).glob("*.json")):
+        [np.array(tube["boxes"]) for tube in json.loads(file.read_bytes())["tubes"]]
+
+
+def all_tubes():
+    found_tubes(("found", "truth"))
+
+
+def two_streams(batch, width, height, training):
+    """A step of the two bare trunks, as timm gives them, in the precision that motionrec would choose."""
+    import timm
+    import torch
+
+    from motionrec.core.precision import autocast
+
+    appearance = timm.create_model("mobilenetv3_large_100", features_only=True).eval()
+    flow = timm.create_model("resnet18", features_only=True, in_chans=24, out_indices=[3]).train(training)
+    torch.nn.ModuleList([appearance, flow]).to(memory_format=torch.channels_last)
+    images, motions = torch.rand(batch, height, width, 3), torch.rand(batch, height // 2, width // 2, 24)
+
+    def step():
+        with autocast("cpu"):
+            with torch.no_grad():
+                appearance(images.permute(0, 3, 1, 2))
+            with torch.set_grad_enabled(training):
+                moving = flow(motions.permute(0, 3, 1, 2))[0].sum()
+        if training:
+            moving.backward()
+
+    return step
+
+
+def decode_and_trunks():
+    decode()
+    frames = json.loads(Path("out/video.tubes.json").read_bytes())["frames"]
+    return rest(two_streams(4, 256, 192, training=False), frames // 3 // 4)
+
+
+def pictures_and_training():
+    """Reads every third frame, and trains the flow trunk alone on as many frames as the run did."""
+    import cv2
+    import yaml
+
+    lightning()
+    for file in sorted(Path("rooms").rglob("*.jpg"))[::3]:
+        cv2.imread(str(file))
+    config = yaml.safe_load(Path("out/config.yaml").read_text(encoding="utf-8"))
+    schedule = config["schedule"]
+    batches = round(schedule["max_frames"] * (1 + schedule["refit"]) / schedule["batch_frames"])
+    return rest(two_streams(schedule["batch_frames"], *config["augment"]["size"], training=True), batches)
+
+
+def sam_encoder():
+    """SAM 2's image encoder as published, on each frame."""
+    import torch
+    from transformers import Sam2Model
+
+    model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").requires_grad_(False)
+    model.get_image_embeddings(pixels := torch.rand(1, 3, 1024, 1024))
+    start = time.perf_counter()
+    model.get_image_embeddings(pixels)
+    return (time.perf_counter() - start) * (len(list(Path("out").rglob("*.png"))) - 2)
