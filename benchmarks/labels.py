@@ -43,7 +43,7 @@ def write_labels(folder: Path, frames: int) -> None:
 
 
 def cost(*arguments: object) -> tuple[float, int]:
-    """Seconds and megabytes."""
+    """Seconds and, on Linux, megabytes."""
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments

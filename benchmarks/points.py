@@ -57,6 +57,7 @@ def main():
                 positions = random.uniform(0, 2000, (frames, MARKERS, 3))
                 positions[random.random((frames, MARKERS)) < 0.02] = np.nan
                 write(path := Path(scratch) / f"markers.{suffix}", positions)
+                read_markers(path)  # imports the libraries
                 tracemalloc.start()
                 read_markers(path)
                 peak = tracemalloc.get_traced_memory()[1]

@@ -56,7 +56,7 @@ def read_arrays(
     check_file(path, limit=None)
     if missing := sorted(set(names) - array_names(path)):
         raise InputError(f"has no {', '.join(missing)}", file=path, remedy=f"Give {kind}.")
-    with zipfile.ZipFile(path) as archive:
+    with refusing(path, "is damaged", "Copy it again."), zipfile.ZipFile(path) as archive:
         return {name: _read_member(archive, name, path, objects) for name in names}
 
 
@@ -73,4 +73,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, path: Path, objects: bool)
         if math.prod(shape) * max(dtype.itemsize, 1) > held:
             raise ValueError(f"it claims the shape {shape}")
         member.seek(0)
-        return npy.read_array(member, allow_pickle=False)
+        array = npy.read_array(member, allow_pickle=False)
+        if dtype.kind == "U":
+            array.tolist()  # Fails here, and not at some later use, if it is not Unicode.
+        return array

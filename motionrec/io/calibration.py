@@ -111,12 +111,17 @@ def _parse(path: Path) -> dict[str, Any]:
     return fields
 
 
+class _Loader(yaml.BaseLoader):
+    """Builds only text, lists and dicts, whatever the tags. Nested aliases could stand for a huge list."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise ValueError("it uses YAML aliases")
+        return super().compose_node(parent, index)
+
+
 def _yaml(text: str) -> Any:
-    # OpenCV's `%YAML:1.0` is not YAML. The base loader builds only text, lists and dicts, whatever the tags.
-    text = re.sub(r"(?m)^%YAML.*", "", text)
-    if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text, yaml.BaseLoader)):
-        raise ValueError("it uses YAML aliases")
-    return yaml.load(text, yaml.BaseLoader)
+    return yaml.load(re.sub(r"(?m)^%YAML.*", "", text), _Loader)  # OpenCV's `%YAML:1.0` is not YAML.
 
 
 def _keyed(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,9 +151,9 @@ def _camera(section: str, fields: dict[str, Any], path: Path) -> Camera:
             array = np.array([] if value is None else value, float).ravel()
         except (ValueError, TypeError, KeyError, OverflowError):
             raise refuse(f"{field} is not a list of numbers") from None
-        if array.size not in counts or not np.isfinite(array).all():
+        if array.size not in counts or not (np.abs(array) < 1e12).all():
             expected = " or ".join(str(count) for count in counts if count)
-            raise refuse(f"{field} needs {expected} finite numbers, and has {np.isfinite(array).sum()}")
+            raise refuse(f"{field} needs {expected} finite numbers, and has {(np.abs(array) < 1e12).sum()}")
         return array
 
     if "imagewidth" in fields:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, groupby
+from itertools import chain, groupby
 from pathlib import Path
 from sys import intern
 
@@ -38,8 +38,10 @@ class _Track:
 
     def held(self, attribute: str) -> list[str]:
         """An attribute keeps its value until a later box changes it."""
-        given = self.values.get(attribute, [None] * len(self.frames))
-        return [text or "" for text in accumulate(given, lambda last, text: last if text is None else text)]
+        texts = [""]
+        for text in self.values.get(attribute, [None] * len(self.frames)):
+            texts.append(texts[-1] if text is None else text)
+        return texts[1:]
 
 
 def read_cvat(xml: XmlFile, attribute: str | Sequence[str] | None = None) -> LabelFile:

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from motionrec.core import boxes as geometry
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.io.text import file_named, plain_name, read_lines
+from motionrec.io.text import file_named, plain_name, read_lines, tidy_name
 
 MAX_FRAMES = 10_000_000
 MAX_BOXES = 20_000_000
@@ -77,7 +77,7 @@ class TubeBuilder:
             wanted = np.arange(start, end)
             boxes = geometry.interpolate(frames, boxes, wanted)
             places = places.take(np.searchsorted(frames, wanted))
-        return Tube(label, start, boxes, places=places)
+        return Tube(tidy_name(label), start, boxes, places=places)
 
 
 def check_boxes(

@@ -135,8 +135,8 @@ def _layout(table: Table) -> tuple[dict[str, int], list[Row]]:
             return columns, _box_rows(table.rows[index + 1 :], columns["frame"])
     if start is None:
         raise InputError("holds no rows of boxes", file=table.path, remedy=_REMEDY)
-    if header := next((row for row in top[:start] if len(row.filled) >= len(top[start].filled)), None):
-        raise table.error(header, "these are not MOT's columns", _REMEDY)
+    if other := next((row for row in top[:start] if len(row.filled) >= len(top[start].filled)), None):
+        raise table.error(other, "these are not MOT's columns", _REMEDY)
     sample = [row for row in top[start:] if row.is_numeric]
     first, count = (
         min(row.cells.index(row.filled[0]) for row in sample),

@@ -39,11 +39,14 @@ def _read(path: Path, reader: _Parameters) -> PointColumns:
     word = np.dtype((">" if reader.proc_type == "MIPS" else "<") + ("f4" if scale < 0 else "i2"))
     width, offset = 4 * count + int(header.analog_count), (int(header.data_block) - 1) * _BLOCK
     held = (path.stat().st_size - offset) // (width * word.itemsize)
-    claimed = _frames(reader) or held
-    if (frames := min(claimed, held)) <= 0:
+    claimed = _frames(reader)
+    if (frames := min(claimed or held, held)) <= 0:
         raise ValueError("it ends before its first frame")
     check_count(path, frames * count * 4)
     stored = np.array(np.memmap(path, word, "r", offset, (frames, width))[:, : 4 * count])
+    if not claimed:  # The last block is filled with zeros.
+        claimed = frames = int(np.flatnonzero(stored.any(axis=1)).max(initial=0)) + 1
+        stored = stored[:frames]
     if reader.proc_type == "DEC" and scale < 0:
         stored = c3d.DEC_to_IEEE_BYTES(stored.tobytes())
     words = stored.reshape(frames, count, 4)

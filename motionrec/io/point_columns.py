@@ -99,7 +99,7 @@ def _positions(values: np.ndarray, points: dict[str, dict[str, int]], path: Path
             raise InputError(f"{name!r} has no {lacking[0]} column", file=path, remedy=remedy)
     positions = values.take([[point[axis] for axis in axes] for point in points.values()], axis=1)
     # Several exporters write a missing point as zeros. Comparing with NaN gives false.
-    size = reduce(np.maximum, (np.abs(positions[..., axis]) for axis in range(len(axes))))
+    size = reduce(np.maximum, np.moveaxis(np.abs(positions), -1, 0))
     positions[~((size > 0) & (size < 1e9))] = np.nan
     return positions
 
@@ -138,7 +138,7 @@ def _on_regular_frames(data: PointColumns) -> tuple[np.ndarray, int, float | Non
         values[slots // step] = stored[kept]
     # Where only every nth frame was kept, the header may still give the camera's rate.
     if (fps is None or step > 1) and times is not None and (span := times[kept[-1]] - times[kept[0]]) > 1e-9:
-        fps = _rate(len(values) - 1, span)
+        fps = _rate(len(values) - 1, span, _rounding(times))
     return values, int(frames[0]), fps
 
 
@@ -153,19 +153,35 @@ def _completed(column: np.ndarray | None) -> np.ndarray | None:
 
 def _frames_at(times: np.ndarray) -> np.ndarray:
     """Frame numbers for times that were rounded and may skip frames."""
-    unique, inverse = np.unique(times, return_inverse=True)
+    unique, inverse, repeats = np.unique(times, return_inverse=True, return_counts=True)
     steps = np.diff(unique)
     if not steps.size:
         return np.zeros(len(times))
+    # A spreadsheet may keep two decimals. Steps are then uneven or nil again and again, but never stray.
+    rounding, steady = _rounding(times), np.linspace(times[0], times[-1], len(times))
+    uneven = np.abs(np.diff(times) - np.median(steps)) > rounding / 2
+    each_twice = repeats[1:-1].min(initial=2) == repeats.max() > 1
+    if (
+        uneven.sum() > 8
+        and not each_twice
+        and np.abs(times - steady).max() <= rounding
+        and times[-1] > times[0]
+    ):
+        return np.arange(len(times))
     usual = steps[steps < 1.6 * np.median(steps)].mean()
     return np.concatenate([[0], np.rint(steps / usual).clip(1, 1e12).cumsum()])[inverse]
 
 
-def _rate(steps: int, span: float) -> float:
-    """Times are often rounded to a millisecond, so a whole rate is preferred where that explains them."""
+def _rounding(times: np.ndarray) -> float:
+    """A little over the last decimal of the times, taken as a millisecond at least."""
+    return 0.0101 if np.allclose(times, times.round(2), rtol=0, atol=1e-6) else 0.00101
+
+
+def _rate(steps: int, span: float, rounding: float) -> float:
+    """A whole rate is preferred where rounding explains the difference."""
     rate = steps / span
     whole = round(rate)
-    explains = whole and abs(steps / whole - span) < 0.00101 and abs(rate / whole - 1) < 0.01
+    explains = whole and abs(steps / whole - span) < rounding and abs(rate / whole - 1) < 0.01
     return float(whole if explains else rate)
 
 

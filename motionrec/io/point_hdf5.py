@@ -15,8 +15,9 @@ from motionrec.io.guards import MAX_COMPRESSION, refusing
 from motionrec.io.pickles import load_pickle
 from motionrec.io.point_columns import AXES, CONFIDENCE, Column, PointColumns, check_count
 
-_REMEDY = "Give the H5 that DeepLabCut writes for a video, or SLEAP's Export Analysis HDF5."
+_REMEDY = "Give the H5 or CSV that DeepLabCut writes for a video, or SLEAP's Export Analysis HDF5."
 _ORDER = ["frame", "track", "node", "xy"]
+_MATLAB_ORDER = ["track", "xy", "node", "frame"]
 
 
 def read_point_hdf5(path: Path) -> PointColumns:
@@ -48,12 +49,7 @@ def _array(group: h5py.Group, name: str) -> np.ndarray:
 
 def _sleap(path: Path, file: h5py.File) -> PointColumns:
     nodes, stored = _texts(_array(file, "node_names")), _array(file, "tracks")
-    # Newer files name their axes. Older ones have MATLAB's order, or on request the reverse of it.
-    order = ["track", "xy", "node", "frame"]
-    if "dims" in file["tracks"].attrs:
-        order = json.loads(file["tracks"].attrs["dims"])
-    elif stored.shape[1:3] != (2, len(nodes)):
-        order.reverse()
+    order = _axes(file, stored.shape, len(nodes))
     tracks = stored.transpose([order.index(axis) for axis in _ORDER])
     if tracks.shape[2:] != (len(nodes), 2):
         raise ValueError(f"tracks of shape {stored.shape} do not fit {len(nodes)} nodes")
@@ -62,6 +58,17 @@ def _sleap(path: Path, file: h5py.File) -> PointColumns:
         order.remove("xy")
         scores = _array(file, "point_scores").transpose([order.index(axis) for axis in _ORDER[:3]])
     return _tracked(file, np.concatenate([tracks, scores[..., None]], 3), nodes, CONFIDENCE)
+
+
+def _axes(file: h5py.File, shape: tuple[int, ...], nodes: int) -> list[str]:
+    """The shape mostly tells. Newer files also name the axes, but HDF5 can hang on such text if damaged."""
+    tracks = max(1, len(_member(file, "track_names"))) if "track_names" in file else 1
+    sizes = {"xy": 2, "node": nodes, "track": tracks}
+    orders = [_MATLAB_ORDER, _MATLAB_ORDER[::-1], _ORDER]
+    fitting = [own for own in orders if all(sizes.get(a, n) == n for a, n in zip(own, shape, strict=True))]
+    if len(fitting) != 1 and "dims" in file["tracks"].attrs:
+        return json.loads(file["tracks"].attrs["dims"])
+    return list(fitting[0] if fitting else orders[shape[1:3] != (2, nodes)])
 
 
 def _triangulated(path: Path, file: h5py.File) -> PointColumns:

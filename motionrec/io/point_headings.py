@@ -9,10 +9,11 @@ from motionrec.io.table_rows import NUMERAL, Row
 from motionrec.io.tables import columns_named
 from motionrec.io.text import key
 
+_TIME = ("time", "t", "timestamp", "zeit", "temps", "tid", "tijd", "tiempo")
 INDEX_HEADINGS = {
     "frame": ("frame", "frames", "frameno", "framenr", "framenumber", "frameidx", "frameindex", "fnum"),
-    "seconds": ("time", "times", "timesec", "timeseconds", "t", "seconds", "timestamp", "timestamps"),
-    "milliseconds": ("timems", "timestampms"),
+    "seconds": (*_TIME, *(f"{word} (s)" for word in _TIME), "time (sec)", "time (seconds)", "seconds"),
+    "milliseconds": tuple(f"{word} (ms)" for word in _TIME),
     "individual": ("track", "trackname", "trackid", "individual", "individuals"),
     "point": (
         "keypoint",
@@ -68,7 +69,7 @@ def point_in_each_row(row: Row) -> dict[int, Column]:
 def names_above_axes(above: Sequence[Row], row: Row) -> dict[int, Column]:
     """TRC, Vicon and Motive put a row of X, Y, Z somewhere under a row of names."""
     axes, above = bare_axes(row), above[-6:]
-    if len(axes) < 3 or not above:
+    if len(axes) < 2 or not above:
         return {}
     kinds = next((other for other in above[:-1] if _gives_types(other, axes)), None)
     if kinds:  # Motive lists rigid bodies and bones among the markers, and the names follow.
@@ -81,7 +82,7 @@ def names_above_axes(above: Sequence[Row], row: Row) -> dict[int, Column]:
         return {}
     # Some writers, and splitting on spaces, lose the empty cells that align the rows.
     shift = len(index) if min(axes) == 0 and 0 in index else 0
-    if len(names) != len(points):
+    if not len(names) == len(points) > 1:
         names = [next(filter(None, (header[column + shift] for column in own)), "") for own in points]
     return {
         column + shift: Column("", name or f"Marker{number}", axes[column])
@@ -118,8 +119,8 @@ def name_and_axis(row: Row) -> dict[int, Column]:
         found = {
             i: Column("", spelling[key(m["point"])], AXES[m["axis"].casefold()]) for i, m in matches.items()
         }
-        # `index` and `instance.score` look like a point's column, but have no others beside them.
-        counts = Counter(column.point for column in found.values() if column.axis != CONFIDENCE)
+        # `index`, `Rigid Body` and `instance.score` look like a point's column, but have no other axis.
+        counts = Counter(column.point for column in set(found.values()) if column.axis != CONFIDENCE)
         if paired := {index: column for index, column in found.items() if counts[column.point] > 1}:
             return paired
     return {}

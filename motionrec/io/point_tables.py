@@ -1,17 +1,15 @@
 """Points in text or a spreadsheet: DeepLabCut, TRC, Qualisys, Vicon, Motive, and a column for each axis."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from motionrec.core.errors import InputError
 from motionrec.io import point_headings as headings
-from motionrec.io.point_columns import Column, PointColumns, check_count, unit_named, xyz_columns
+from motionrec.io.point_columns import Column, PointColumns, xyz_columns
+from motionrec.io.point_rows import check_width, data_rows, points_below, points_in
 from motionrec.io.table_rows import NUMERAL, Row
-from motionrec.io.tables import HEADER_SEARCH_ROWS, EmptyTable, Table, columns_named, read_table
+from motionrec.io.tables import HEADER_SEARCH_ROWS, EmptyTable, Table, read_table
 from motionrec.io.text import file_named, key, plain_name
 
 VIENNA_MARKERS = ("Head", "Withers", "Sacrum", "HFL", "HFR", "HHL", "HHR")
@@ -43,12 +41,12 @@ def points_of_table(table: Table) -> PointColumns:
         if row.is_numeric:
             continue
         if columns := headings.point_in_each_row(row):
-            return _below(table, index, columns)
+            return points_below(table, index, columns)
         if columns := headings.names_above_axes(top[:index], row):
-            return _below(table, index, columns)
+            return points_below(table, index, columns)
         if columns := headings.name_and_axis(row):
-            _check_width(table, index)
-            return _below(table, index, columns)
+            check_width(table, index)
+            return points_below(table, index, columns)
     return _headerless(table)
 
 
@@ -74,12 +72,12 @@ def _deeplabcut(table: Table, labelled: dict[str, Row]) -> PointColumns:
     axes, header = headings.bare_axes(coords), table.rows.index(coords)
     if not axes:
         raise table.error(coords, "the coords row names no x and y", "Export the file from DeepLabCut again.")
-    _check_width(table, header)
+    check_width(table, header)
     used = list(axes)
     owners = _filled_across(individuals, used) if individuals else [""] * len(used)
     columns = map(Column, owners, _filled_across(parts, used), axes.values())
-    rows = _data_rows(table, header)
-    data = _point_columns(table, rows, dict(zip(used, columns, strict=True)))
+    rows = data_rows(table, header)
+    data = points_in(table, rows, dict(zip(used, columns, strict=True)))
     first = [key(cell) for cell in coords.cells].index("coords")
     index = range(first, max(used[0], first + 1))
     if len(index) == 1 and all(NUMERAL.fullmatch(row[first] or "0") for row in rows[:5]):
@@ -101,74 +99,18 @@ def _qualisys(table: Table, labelled: dict[str, Row]) -> PointColumns:
         raise table.error(table.rows[start], "no frames follow the header", "Export the file again.")
     header = table.rows.index(first) - 1
     if header > start and (columns := headings.name_and_axis(table.rows[header])):
-        return replace(_below(table, header, columns), unit="mm")
+        return replace(points_below(table, header, columns), unit="mm")
     # Without headings only the width shows whether frame and time columns were exported.
     width = len(first.cells) - (first.cells[-1] == "" and len(first.cells) % 3 != 2)
     lead = width - 3 * len(names)
     if lead not in (0, 2):
         remedy = "Export it again with column headers."
         raise table.error(first, f"{width} columns do not fit {len(names)} marker names", remedy)
-    values = table.numbers(_data_rows(table, header), range(width))
+    values = table.numbers(data_rows(table, header), range(width))
     data = PointColumns(table.path, xyz_columns(names), values[:, lead:], unit="mm")
     data.frames = values[:, 0] if lead else None
     headings.apply_preamble(table.rows[:start], data)
     return data
-
-
-def _below(table: Table, header: int, columns: dict[int, Column]) -> PointColumns:
-    """Read the rows under a header, with the columns of frame, time, animal and point that it names."""
-    # As in TRC, frame and time may be named in the row of names, above the axes.
-    above = table.rows[max(0, header - 2) : header] if headings.bare_axes(table.rows[header]) else []
-    index = {
-        name: column
-        for row in (*above, table.rows[header])
-        for name, column in columns_named(row, headings.INDEX_HEADINGS).items()
-        if column not in columns and len(row.filled) > 1
-    }
-    rows, units = _data_rows(table, header), table.rows[min(header + 1, len(table.rows) - 1)]
-    data = _point_columns(table, rows, columns)
-    if "frame" in index:
-        data.frames = table.numbers(rows, [index["frame"]])[:, 0]
-    time = index.get("seconds", index.get("milliseconds"))
-    if time is not None and rows:
-        scale = 1 if "seconds" in index and key(units[time]) != "ms" else 0.001
-        data.times = _seconds(table, rows, time, scale)
-    data.unit = headings.heading_unit(table.rows[header][min(columns)]) or unit_named(units[min(columns)])
-    headings.apply_preamble(table.rows[:header], data)
-    owners = [index.get("individual"), None if data.columns[0].point else index.get("point")]
-    if owners == [None, None] or (data.frames is None and data.times is None):
-        return data
-    texts = ([""] * len(rows) if column is None else table.texts(rows, column) for column in owners)
-    return _side_by_side(data, list(zip(*texts, strict=True)))
-
-
-def _seconds(table: Table, rows: Sequence[Row], column: int, scale: float) -> np.ndarray | None:
-    """Times may also be written as 01:02.5 or 00:01:02.5. A date or a timecode gives none."""
-    if ":" not in rows[0][column]:
-        return table.numbers(rows, [column])[:, 0] * scale
-    clocks = [
-        re.fullmatch(r"(?:(\d\d?):)?(\d\d?):(\d\d[.,]\d+|00)", text) for text in table.texts(rows, column)
-    ]
-    parts = [[float(part.replace(",", ".")) for part in clock.groups("0")] for clock in clocks if clock]
-    return np.array(parts) @ [3600, 60, 1] if len(parts) == len(rows) else None
-
-
-def _side_by_side(data: PointColumns, owners: list[tuple[str, str]]) -> PointColumns:
-    """One row a frame, from a row for each animal or each point. `owners` are those of the rows."""
-    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
-    owner = np.array([numbers[name] for name in owners], int)
-    clock = np.asarray(data.times if data.frames is None else data.frames)
-    _, first, slot = np.unique(clock, return_index=True, return_inverse=True)
-    if len(np.unique(slot * len(numbers) + owner)) < len(owners):
-        remedy = "Give each animal a track of its own, then export again."
-        raise InputError("a frame has several rows for one animal's points", file=data.path, remedy=remedy)
-    check_count(data.path, len(first) * len(numbers) * len(data.columns), data.values.size)
-    values = np.full((len(first), len(numbers), len(data.columns)), np.nan)
-    values[slot, owner] = data.values
-    columns = [Column(name, point or own.point, own.axis) for name, point in numbers for own in data.columns]
-    frames, times = (None if index is None else index[first] for index in (data.frames, data.times))
-    values = values.reshape(len(first), len(columns))
-    return replace(data, columns=columns, values=values, frames=frames, times=times)
 
 
 def _headerless(table: Table) -> PointColumns:
@@ -177,7 +119,7 @@ def _headerless(table: Table) -> PointColumns:
     if max((len(row.filled) for row in numeric), default=0) != 3 * len(VIENNA_MARKERS):
         raise NoPoints("no columns of point coordinates were found", file=table.path, remedy=_REMEDY)
     columns = enumerate(xyz_columns(VIENNA_MARKERS), min(row.cells.index(row.filled[0]) for row in numeric))
-    data = _point_columns(table, _data_rows(table, table.rows.index(numeric[0]) - 1), dict(columns))
+    data = points_in(table, data_rows(table, table.rows.index(numeric[0]) - 1), dict(columns))
     data.notes.append(f"There is no header, so the markers were taken as {', '.join(VIENNA_MARKERS)}.")
     return replace(data, fps=_listed_rate(table.path))
 
@@ -190,48 +132,6 @@ def _listed_rate(path: Path) -> float | None:
         return None
     own = (row for row in rows if plain_name(row[columns["file"]]) == plain_name(path.name))
     return next((index.number(row, columns["fps"]) for row in own), None)
-
-
-def _check_width(table: Table, header: int) -> None:
-    """Decimal commas between commas, or row names with no heading, would move every value aside."""
-    width, rows = len(table.rows[header].cells), table.rows[header + 1 : header + 21]
-    wider = [row for row in rows if NUMERAL.fullmatch(row[width])]
-    if 2 * len(wider) > len(rows):
-        remedy = "Give every column a heading. With decimal commas, separate the columns by semicolons."
-        raise table.error(wider[0], f"it has {len(wider[0].cells)} cells under {width} headings", remedy)
-
-
-def _data_rows(table: Table, header: int) -> list[Row]:
-    """The rows under a header, less a row of units, repeated headers, and notes or totals at the end."""
-    headers = {row.text for row in table.rows[: header + 1] if not row.is_numeric}
-    rows = [row for row in table.rows[header + 1 :] if row.text not in headers]
-    first = next((i for i, row in enumerate(rows) if re.search(r"(?i)\d|nan|null", row.text)), len(rows))
-    del rows[:first]
-    while rows and (rows[-1].is_total or (len(rows[-1].filled) < 3 and not rows[-1].is_numeric)):
-        rows.pop()
-    return rows
-
-
-def _point_columns(table: Table, rows: Sequence[Row], columns: dict[int, Column]) -> PointColumns:
-    """Read the rows, blanking short ones that were cut off or that lost a point from their middle."""
-    data = PointColumns(table.path, list(columns.values()), table.numbers(rows, list(columns)))
-    width = max(columns)
-    short = np.isnan(data.values[:, -1])  # as it is in every short row
-    short[short] = [rows[index].text.count(rows[index].separator) < width for index in np.flatnonzero(short)]
-    whole, doubtful = np.flatnonzero(~short), []
-    for index in np.flatnonzero(short).tolist() if len(whole) else ():
-        count = sum(column < len(rows[index].cells) for column in columns)
-        near = data.values[whole[max(0, int(np.searchsorted(whole, index)) - 1)]]
-        last = slice(max(0, count - 3), count)
-        in_place, shifted = (np.abs(data.values[index, last] - v[last]).sum() for v in (near, near[-count:]))
-        if shifted < in_place or (index == len(rows) - 1 and rows[index].separator != "\t"):
-            doubtful.append(index)
-    if doubtful:
-        data.values[doubtful] = np.nan
-        data.notes.append(
-            f"Rows that lack cells were left out: {len(doubtful)}, from line {rows[doubtful[0]].line}."
-        )
-    return data
 
 
 def _filled_across(row: Row, columns: Sequence[int]) -> list[str]:

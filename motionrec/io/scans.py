@@ -11,10 +11,10 @@ from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, atomic
 from motionrec.io.gltf import GLTF_SUFFIXES, MAX_BYTES, Gltf
 from motionrec.io.guards import check_file, refusing
+from motionrec.io.suffixes import SCAN_SUFFIXES
 from motionrec.io.tables import read_table
 from motionrec.io.text import file_named
 
-SCAN_SUFFIXES = (".obj", ".ply", ".stl", *GLTF_SUFFIXES)
 _COLUMNS = {
     "name": ("name", "landmark", "label", "marker", "point"),
     **{axis: (axis, *(f"{axis} ({unit})" for unit in ("m", "cm", "mm"))) for axis in "xyz"},

@@ -17,6 +17,7 @@ SPREADSHEETS = (".xlsx", ".xlsm")
 MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\N{EN DASH}", "\N{EM DASH}"}
 NUMERAL = re.compile(r"[-+]?[\d.,]*\d[.,]?(e[-+]?\d+)?", re.IGNORECASE)
 
+_TOTALS = {"total", "sum", "mean", "average", "median", "sd", "std", "stdev", "min", "max"}
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_GROUP = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 
@@ -54,7 +55,7 @@ class Row:
 
     @property
     def is_total(self) -> bool:
-        return any(key(cell) in ("total", "sum", "mean", "average") for cell in self.filled[:1])
+        return any(key(cell) in _TOTALS for cell in self.filled[:1])
 
     def __getitem__(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -95,7 +96,7 @@ def _without_comments(rows: list[Row]) -> list[Row]:
 
 
 def _lines(text: str) -> Iterable[tuple[int, str]]:
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
     return _joined(lines) if '"' in text else enumerate(lines, 1)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -68,8 +69,7 @@ class Table:
             if separator == "," or "." in text:
                 return None
             text = text.replace(",", ".")
-        for gap in (separator * 2, separator * 2, separator + "\n", "\n" + separator):
-            text = text.replace(gap, f"{gap[0]}nan{gap[1]}")
+        text = _gaps_filled(text.replace(f"{separator} ", separator) if " " in text else text, separator)
         if "N" in text:
             text = text.replace("NULL", "nan").replace("NAN", "nan").replace("NA", "nan")
         try:
@@ -130,6 +130,15 @@ class Table:
         if self.rows[0].separator == ";" and any("," in numeral for numeral in numerals):
             return ","
         return None
+
+
+def _gaps_filled(text: str, separator: str) -> str:
+    """With nan in every empty cell of lines that each stand between two line ends."""
+    content = text.encode()
+    codes = np.frombuffer(content, np.uint8)
+    edges = (codes == ord(separator)) | (codes == ord("\n"))
+    cuts = [0, *(np.flatnonzero(edges[:-1] & edges[1:]) + 1).tolist(), len(content)]
+    return b"nan".join([content[start:end] for start, end in pairwise(cuts)]).decode()
 
 
 def read_table(path: Path | str) -> Table:

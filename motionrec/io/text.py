@@ -1,11 +1,14 @@
 """Text files, and names as people spell them."""
 
+import logging
 import re
 import unicodedata
 from pathlib import Path
 
 from motionrec.core.errors import InputError
 from motionrec.io.guards import MAX_BYTES, check_file
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns of every empty file.
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -21,7 +24,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are neither blank nor `# comments`, without their padding."""
-    lines = (" ".join(line.split()) for line in read_text(path).splitlines())
+    lines = map(tidy_name, read_text(path).splitlines())
     return [line for line in lines if line and not line.startswith("# ")]
 
 
@@ -30,9 +33,14 @@ def key(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
+def tidy_name(name: str) -> str:
+    """With single plain spaces, and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def plain_name(name: str) -> str:
-    """macOS stores accents decomposed, and people and Windows ignore case."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """For comparing names, since people and Windows ignore case."""
+    return tidy_name(name).casefold()
 
 
 def file_named(folder: Path, name: str) -> Path | None:

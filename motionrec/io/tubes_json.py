@@ -130,7 +130,7 @@ def _tube(fields: Any, place: str, builder: TubeBuilder) -> Tube:
         raise InputError(
             "a field has the wrong form", file=builder.path, place=place, remedy=_REMEDY
         ) from None
-    tube = builder.build(str(label).strip(), start + np.arange(len(boxes)), boxes, Places(place))
+    tube = builder.build(str(label), start + np.arange(len(boxes)), boxes, Places(place))
     tube.score, tube.masks = score, fields.get("masks") or None
     if tube.masks and not _are_masks(tube.masks, len(boxes)):
         remedy = "Give one mask a box in COCO's compressed RLE, or null for the whole list."

@@ -59,7 +59,7 @@ def export_tubes(
                     remedy = "Give another --out, or --overwrite."
                     raise InputError("already holds other labels", file=path, remedy=remedy)
     if to == "liris" and not single and classes not in (known, list(liris.CLASSES)):
-        write_text(folder / CLASS_FILES[0], "".join(f"{' '.join(name.split())}\n" for name in classes))
+        write_text(folder / CLASS_FILES[0], "".join(f"{name}\n" for name in classes))
     for path, video in zip(paths, videos, strict=True):
         write(path, video, classes)
     return paths

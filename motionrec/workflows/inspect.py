@@ -12,10 +12,10 @@ from motionrec.io.files import FORMAT_VERSION
 from motionrec.io.mot import holds_boxes, tubes_of_table
 from motionrec.io.pickles import read_pickle
 from motionrec.io.point_columns import to_animals
-from motionrec.io.point_tables import points_of_table
+from motionrec.io.point_tables import NoPoints, points_of_table
 from motionrec.io.points import OTHER_KINDS, POINT_SUFFIXES, read_animals
-from motionrec.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from motionrec.io.tables import TABLE_SUFFIXES, EmptyTable, read_table
+from motionrec.io.suffixes import IMAGE_SUFFIXES, SCAN_SUFFIXES, VIDEO_SUFFIXES
+from motionrec.io.tables import TABLE_SUFFIXES, EmptyTable, Table, read_table
 from motionrec.io.text import key
 from motionrec.io.tube_files import PICKLE_SUFFIXES, XML_SUFFIXES, LabelOptions, read_tube_file
 from motionrec.io.tube_pickles import holds_tubes, tubes_of_pickle
@@ -24,7 +24,6 @@ from motionrec.workflows.describe import Fields
 from motionrec.workflows.describe_tubes import describe_folder, describe_labels
 
 _SUPPORTED = "Give a video, tube labels, points, a calibration, a body model, a scan, a fit or a run folder."
-_SCAN_SUFFIXES = {".obj", ".ply", ".stl", ".glb", ".gltf"}
 
 
 def inspect(
@@ -46,9 +45,7 @@ def _file(path: Path, options: LabelOptions) -> Fields:
     if path.name in ("metrics.json", "config.yaml") and (path.parent / "job.json").is_file():
         return describe.run(path.parent)
     if suffix in TABLE_SUFFIXES:
-        if holds_boxes(table := read_table(path)):
-            return describe_labels(tubes_of_table(table, options.first_frame))
-        return describe.points(to_animals(points_of_table(table)))
+        return _table(read_table(path), options)
     if suffix == ".json" or suffix in XML_SUFFIXES:
         return describe_labels(read_tube_file(path, options))
     if suffix in PICKLE_SUFFIXES:
@@ -59,7 +56,7 @@ def _file(path: Path, options: LabelOptions) -> Fields:
         return _arrays(path, array_names(path))
     if suffix in (".toml", ".yaml", ".yml"):
         return describe.calibration(path)
-    if suffix in _SCAN_SUFFIXES:
+    if suffix in SCAN_SUFFIXES:
         return describe.scan(path)
     if suffix in IMAGE_SUFFIXES:
         return describe.picture(path)
@@ -70,6 +67,18 @@ def _file(path: Path, options: LabelOptions) -> Fields:
     with suppress(InputError):
         return describe.video(path)
     raise InputError("is not a kind of file that can be read", file=path, remedy=_SUPPORTED)
+
+
+def _table(table: Table, options: LabelOptions) -> Fields:
+    if holds_boxes(table):
+        return describe_labels(tubes_of_table(table, options.first_frame))
+    with suppress(NoPoints):
+        return describe.points(to_animals(points_of_table(table)))
+    remedy = (
+        "Give points under headings such as Time, HeadX, HeadY, HeadZ, "
+        "or boxes as frame, id, left, top, width, height."
+    )
+    raise InputError("no columns of point coordinates or of boxes were found", file=table.path, remedy=remedy)
 
 
 def _arrays(path: Path, names: set[str]) -> Fields:
@@ -120,7 +129,7 @@ def _is_tube_file(path: Path) -> bool:
 
 def _contents(folder: DatasetFolder) -> Fields:
     """A folder of recordings: how many files of each kind, and what is wrong with any."""
-    suffixes = {*POINT_SUFFIXES, *_SCAN_SUFFIXES, *PICKLE_SUFFIXES, ".slp", ".qtm", ".xls", ".npz", ".toml"}
+    suffixes = {*POINT_SUFFIXES, *SCAN_SUFFIXES, *PICKLE_SUFFIXES, ".slp", ".qtm", ".xls", ".npz", ".toml"}
     files = [file for file in sorted(folder.root.rglob("[!.]*")) if file.suffix.lower() in suffixes]
     kinds, warnings = Counter[str](), []
     for path in (*folder.videos, *filter(Path.is_file, files)):

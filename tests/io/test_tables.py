@@ -1,4 +1,6 @@
 import csv
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -74,6 +76,15 @@ def test_refusals(tmp_path, name, content, words):
         contents(tmp_path / name)
 
 
+def test_an_entity_in_a_workbook_is_not_expanded(point_files, tmp_path):
+    with zipfile.ZipFile(point_files / "dlc.xlsx") as book, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as copy:
+        for name in book.namelist():
+            doctype = b'<!DOCTYPE a [<!ENTITY b "1">]>' if "sheet1" in name else b""
+            copy.writestr(name, doctype + book.read(name).replace(b"<v>0</v>", b"<v>&b;</v>"))
+    with pytest.raises(InputError, match="cannot be read"):
+        read_table(tmp_path / "a.xlsx")
+
+
 def test_the_size_limit(tmp_path):
     with (tmp_path / "a.csv").open("w") as sparse:
         sparse.truncate(2 << 30)
@@ -93,6 +104,6 @@ def test_numbers_come_back(tmp_path_factory, values, marks):
 
 
 def test_text_stays_text(tmp_path):
-    write_csv(tmp_path / "a.csv", ["=a"], [["=SUM(A1)", " @x", "-x", -1.5, None, "a,b"]])
+    write_csv(tmp_path / "a.csv", ["=a"], [["=SUM(A1)", " @x", "-x", -1.5, None, "a,b", Path("=b")]])
     with (tmp_path / "a.csv").open() as file:
-        assert list(csv.reader(file)) == [["'=a"], ["'=SUM(A1)", "' @x", "'-x", "-1.5", "", "a,b"]]
+        assert list(csv.reader(file)) == [["'=a"], ["'=SUM(A1)", "' @x", "'-x", "-1.5", "", "a,b", "'=b"]]

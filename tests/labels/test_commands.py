@@ -105,7 +105,7 @@ def test_help_and_the_label_commands_import_nothing_heavy():
 import sys, motionrec.cli.main
 assert not {"numpy", "hydra", "torch"} & set(sys.modules)
 motionrec.inspect, motionrec.score, motionrec.export_tubes
-assert not {"torch", "numba", "matplotlib"} & set(sys.modules)"""
+assert not {"torch", "numba", "matplotlib", "av", "cv2"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

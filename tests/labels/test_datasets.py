@@ -14,7 +14,7 @@ from motionrec.core.tubes import Clip, Dataset, Tube, VideoTubes
 from motionrec.io import liris
 from motionrec.io.cvat import write_cvat
 from motionrec.io.datasets import read_dataset
-from motionrec.io.splits import split_dataset
+from motionrec.io.splits import read_split, split_dataset
 from motionrec.io.tube_pickles import on_decoded_frames
 from motionrec.io.tubes_json import write_tubes
 from motionrec.io.video_facts import video_facts
@@ -156,6 +156,14 @@ def test_a_split_has_every_class_everywhere_if_it_can_and_is_stored(tmp_path):
     assert names(split_dataset(whole, seed=1, stored=stored).test) == names(split.test)
     with pytest.raises(InputError, match="train into a new folder"):
         split_dataset(labelled("ab"), stored=stored)
+
+
+def test_a_typed_split_and_a_class_that_only_its_test_videos_have(tmp_path):
+    whole = replace(labelled("ab"), classes=["a", "b"])
+    (tmp_path / "split.json").write_text('{"Training": ["0-0.MP4", " 0-1"], "TEST": ["1-0", "1-1"]}')
+    split = split_dataset(read_split(tmp_path / "split.json", whole), 0, 0)
+    assert (names(split.train), names(split.test)) == (["0-0", "0-1"], ["1-0", "1-1"])
+    assert [note[:35] for note in split.notes] == ["no training video has the class 'b'"]
 
 
 def test_real_ucf_labels_count_decoded_frames(real_data):

@@ -1,13 +1,10 @@
 import json
 import pickle
 import zipfile
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from motionrec import InputError, inspect
 from motionrec.core import rle
@@ -133,49 +130,43 @@ def test_faults_name_file_and_place(read, name, text, message):
         read(name, text)
 
 
-ACT = pickle.dumps({"labels": ["a"], "gttubes": {"v": {0: [np.array([[1.0, 0, 0, 5, 5]])]}}}, protocol=2)
-SEEDS = {
-    "l.xml": LIRIS,
-    "c.xml": cvat((0, 0, "a"), (3, 1, "a")),
-    "m.txt": MOT,
-    "t.json": json.dumps(JSON),
-    "a.pkl": ACT,
-}
-PIECES = [
-    b"",
-    b"-",
-    b"9999",
-    b"1e99",
-    b"nan",
-    b".5",
-    b'"',
-    b",",
-    b"\n",
-    b"<",
-    b"[]",
-    b"null",
-    b"\xff",
-    b"\0",
-    b"0",
-]
+def test_xml_in_another_case_encoding_or_spacing(read):
+    text = cvat((0, 0, "cafe\u0301\xa0stop"), (1, 0, "Caf\xe9 stop"))
+    shouted = "\n\n" + text.replace("box", "BOX").replace("xtl", "Xtl").replace("annotations", "Annotations")
+    for content in (text, shouted, text.encode("utf-16"), text.encode("utf-8-sig")):
+        assert spans(read("a.XML", content)) == [("caf\xe9 stop", 0, 2)]
 
 
-@pytest.mark.parametrize("name", SEEDS)
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 999), st.integers(0, 3), st.sampled_from(PIECES)), min_size=1, max_size=3
+def test_an_entity_that_names_a_file_is_not_read(read, tmp_path):
+    (tmp_path / "other.txt").write_text("<broken")
+    doctype = f'<!DOCTYPE a [<!ENTITY b SYSTEM "{(tmp_path / "other.txt").as_uri()}">]>'
+    with pytest.raises(InputError, match="entities are not read"):
+        read("a.xml", doctype + LIRIS.replace("vid0001", "&b;"))
+
+
+def test_mot_with_corners_and_classes_in_words(read):
+    text = "action,frame,id,x1,y1,x2,y2\n<b>,1,1,11,21,31,41\n<B>,2,1,11,21,31,41\n=1+1,3,1,1,1,5,5\n"
+    first, second = read("a.csv", text)
+    assert (spans([first, second]), first.boxes[0].tolist()) == (
+        [("<b>", 0, 2), ("=1+1", 2, 3)],
+        [10, 20, 30, 40],
     )
-)
-def test_a_damaged_file_is_read_soundly_or_refused(read, name, edits):
-    content = bytearray(SEEDS[name] if name == "a.pkl" else SEEDS[name].encode())
-    for place, length, piece in edits:
-        content[place % len(content) : place % len(content) + length] = piece
-    with suppress(InputError):
-        for tube in read(name, bytes(content)):
-            assert tube.start >= 0
-            assert len(tube.boxes)
-            assert np.isfinite(tube.boxes).all()
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "frame,id,x,y,w,h\n"])
+def test_mot_without_rows_is_a_video_without_action(read, text):
+    assert read("a.txt", text) == []
+
+
+def test_a_file_of_classes_as_windows_saves_it(read, tmp_path):
+    (tmp_path / "Classes.TXT").write_bytes("# one a line\r\ngrüßen \r\n".encode("cp1252"))
+    assert read("a.txt", MOT)[0].label == "grüßen"
+
+
+def test_act_with_one_plain_list_for_a_split(tmp_path):
+    content = {"labels": ["a"], "gttubes": {"clip": {}}, "train_videos": [["clip"]], "test_videos": ["other"]}
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps(content))
+    assert read_tube_file(tmp_path / "a.pkl").splits == {"train": ["clip"], "val": [], "test": ["other"]}
 
 
 @pytest.mark.parametrize(

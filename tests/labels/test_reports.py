@@ -66,9 +66,7 @@ def test_the_detect_timeline_seeks_its_video(paused, tmp_path, tube, open_page):
     found = VideoTubes(SCRIPT, [tube(SCRIPT, 4, 3)], 8, 64, 48, paused.fps)
     overlay = tmp_path / "é #1.overlay.mp4"
     write_overlay(overlay, paused, found, [SCRIPT])
-    write_detect_report(
-        tmp_path / "report.html", [Shown(found, paused.times, overlay)], [SCRIPT], [SCRIPT]
-    )
+    write_detect_report(tmp_path / "report.html", [Shown(found, paused.times, overlay)], [SCRIPT], [SCRIPT])
     page = open_page(tmp_path / "report.html")
     page.wait_for_function("document.querySelector('video').readyState > 0")
     lanes = page.locator(".lanes")
