@@ -17,7 +17,7 @@ SPREADSHEETS = (".xlsx", ".xlsm")
 MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\N{EN DASH}", "\N{EM DASH}"}
 NUMERAL = re.compile(r"[-+]?[\d.,]*\d[.,]?(e[-+]?\d+)?", re.IGNORECASE)
 
-_TOTALS = {"total", "sum", "mean", "average", "median", "sd", "std", "stdev", "min", "max"}
+_TOTALS = {"total", "sum", "mean", "average", "median", "sd", "std", "stdev"}  # not max: that is a name
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_GROUP = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 

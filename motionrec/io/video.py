@@ -19,7 +19,6 @@ from motionrec.core.camera import Size
 from motionrec.core.errors import InputError
 from motionrec.io.files import atomic
 from motionrec.io.suffixes import IMAGE_SUFFIXES
-from motionrec.io.suffixes import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
     from av.container import InputContainer

@@ -11,7 +11,8 @@ from motionrec.core.masks import Masks
 from motionrec.core.tubes import Clip
 from motionrec.io.masks import read_masks
 from motionrec.io.records import Records, content_key
-from motionrec.io.video import VIDEO_SUFFIXES, open_video
+from motionrec.io.suffixes import VIDEO_SUFFIXES
+from motionrec.io.video import open_video
 from motionrec.tubes.flow import MotionImage
 from motionrec.tubes.selective_search import Search
 from motionrec.tubes.steps import Analysis, Step, analyse, context_steps

@@ -34,10 +34,10 @@ def video_ap(pairs: Pairs, iou: float) -> dict[str, float]:
 
 
 def frame_ap(pairs: Pairs, iou: float) -> dict[str, float]:
-    close = np.flatnonzero(pairs.same_class[pairs.pair] & (pairs.box_iou >= iou - ROUNDING))
-    tube = pairs.f[pairs.pair]
-    order = close[np.lexsort((-pairs.box_iou[close], -pairs.found.score[tube[close]]))]
-    hits = np.bincount(tube[one_to_one(pairs.found_row, pairs.true_row, order)], minlength=len(pairs.found))
+    pair, found_row, true_row, box_iou = pairs.overlapping_boxes()
+    close, tube = np.flatnonzero(pairs.same_class[pair] & (box_iou >= iou - ROUNDING)), pairs.f[pair]
+    order = close[np.lexsort((-box_iou[close], -pairs.found.score[tube[close]]))]
+    hits = np.bincount(tube[one_to_one(found_row, true_row, order)], minlength=len(pairs.found))
     return _per_class(pairs, hits, pairs.found.length, pairs.truth.length)
 
 

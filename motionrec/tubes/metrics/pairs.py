@@ -45,7 +45,12 @@ class Tubes:
 
     @cached_property
     def boxes(self) -> Float[np.ndarray, "rows 4"]:
-        return np.concatenate([np.empty((0, 4)), *(tube.boxes for tube in self.items)])
+        """Stored side by side, so that arithmetic runs over contiguous memory."""
+        sides = np.empty((4, self.length.sum()))
+        return np.concatenate([np.empty((0, 4)), *(tube.boxes for tube in self.items)], out=sides.T)
+
+    def take(self, rows: np.ndarray) -> Float[np.ndarray, "rows 4"]:
+        return self.boxes.T.take(rows, axis=1).T
 
     @cached_property
     def pixels(self) -> Float[np.ndarray, " tubes"]:
@@ -54,15 +59,15 @@ class Tubes:
     @cached_property
     def hulls(self) -> Float[np.ndarray, "tubes 4"]:
         """The box around all of a tube's boxes."""
-        low, high = np.minimum.reduceat, np.maximum.reduceat
-        return np.hstack([low(self.boxes[:, :2], self.first_row), high(self.boxes[:, 2:], self.first_row)])
+        extremes = (np.minimum, np.minimum, np.maximum, np.maximum)
+        sides = zip(extremes, self.boxes.T, strict=True)
+        return np.column_stack([extreme.reduceat(side, self.first_row) for extreme, side in sides])
 
 
 class Pairs:
     """Found tube `f[k]` and true tube `t[k]` share `shared[k]` frames from `first[k]`; others never touch.
 
-    `common`, `found_area`, `true_area` and `summed_iou` are sums over those frames. `pair`, `found_row`,
-    `true_row` and `box_iou` have an entry for each two boxes that overlap.
+    `common`, `found_area`, `true_area` and `summed_iou` are sums over those frames.
     """
 
     def __init__(self, found: Sequence[VideoTubes], truth: Sequence[VideoTubes]) -> None:
@@ -77,22 +82,23 @@ class Pairs:
         found_row = self.found.first_row[self.f] + self.first - found_start
         true_row = self.truth.first_row[self.t] + self.first - true_start
         self.common, self.found_area, self.true_area, self.summed_iou = np.zeros((4, len(self.f)))
-        blocks = [
+        self._blocks = [
             self._measure(pair, found_row[pair] + step, true_row[pair] + step)
             for pair, step in _ranges(self.shared)
         ]
-        self.pair, self.found_row, self.true_row, self.box_iou = map(
-            np.concatenate, zip(*blocks, strict=True)
-        )
+
+    def overlapping_boxes(self) -> list[np.ndarray]:
+        """For each two boxes that overlap: their pair, their rows in `found` and `truth`, and their IoU."""
+        return [np.concatenate(column) for column in zip(*self._blocks, strict=True)]
 
     def _measure(self, pair: np.ndarray, found_row: np.ndarray, true_row: np.ndarray) -> list[np.ndarray]:
-        a, b = self.found.boxes.take(found_row, axis=0), self.truth.boxes.take(true_row, axis=0)
+        a, b = self.found.take(found_row), self.truth.take(true_row)
         common, found, true = boxes.intersection(a, b), boxes.area(a), boxes.area(b)
         iou, starts = ratio(common, found + true - common), np.flatnonzero(np.diff(pair, prepend=-1))
         sums = (self.common, self.found_area, self.true_area, self.summed_iou)
         for total, values in zip(sums, (common, found, true, iou), strict=True):
             total[pair[starts]] = np.add.reduceat(values, starts)
-        overlapping = np.flatnonzero(iou)
+        overlapping = slice(None) if iou.all() else np.flatnonzero(iou)
         return [column[overlapping] for column in (pair, found_row, true_row, iou)]
 
     @cached_property
