@@ -142,7 +142,7 @@ def _plain(root: Path) -> dict[str, Trial]:
 
 def _by_kind(tables: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
     """Marker and keypoint files by recording: trackers write the same points in several forms."""
-    markers, keypoints = {}, {}
+    markers, keypoints = dict[str, Path](), dict[str, Path]()
     for file in tables:
         with suppress(NoPoints):
             (markers if isinstance(read_animals(file)[0], Markers) else keypoints)[video_stem(file)] = file

@@ -75,7 +75,7 @@ class LamenessModule(pl.LightningModule):
         loss = torch.nn.functional.cross_entropy(
             self.classifier(values).float(), labels, label_smoothing=smoothing
         )
-        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(values), sync_dist=True)
+        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(values))
         return loss
 
     def configure_optimizers(self) -> Any:
@@ -118,7 +118,7 @@ class KeepBest(pl.Callback):
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
         with trainer.precision_plugin.forward_context():
             reached = float(accuracy(confusion(module.classifier.eval(), self.validation)))
-        module.train().log("val_accuracy", reached, sync_dist=True)
+        module.train().log("val_accuracy", reached)
         if reached > self.best["accuracy"]:
             self.best = {"accuracy": reached, "weights": copy.deepcopy(module.state_dict())}
 

@@ -1,5 +1,6 @@
 """`experiment=lameness`: cross-validate a classifier by subject, then train the final one."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -93,7 +94,8 @@ def run_lameness(run: Run) -> dict[str, Any]:
     recipes = [replace(recipe, mirror=mirror) for mirror in mirroring]
     if run.generated and run.is_main:
         write_examination(run.folder / "sample")
-    sets = [_load(run, source, input, recipe) for input in _listed(source.input)]
+    inputs: list[Input] = _listed(source.input)
+    sets = [_load(run, source, input, recipe) for input in inputs]
     seeds = range(run.config.seed, run.config.seed + study.seeds)
     splits = {seed: split(sets[0].examples, study.folds, seed) for seed in seeds}
     folds, columns = splits[seeds[0]], list(product(sets, recipes))
@@ -173,6 +175,7 @@ def _final(data: _Data, recipe: Recipe, fold: Fold) -> _Stage:
 
 def _train_all(run: Run, stages: Sequence[_Stage]) -> list[_Trained]:
     """Processes share out whole trainings, not their batches."""
+    warnings.filterwarnings("ignore", r".*self\.log\('(loss|val_accuracy)'.*sync_dist")
     results = []
     for first in range(0, len(stages), run.processes):
         turn = stages[first : first + run.processes]
