@@ -37,6 +37,7 @@ class FitData(pl.LightningDataModule):
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__()
         self.names = list(names)
+        self.allow_zero_length_dataloader_with_multiple_devices = True  # There may be few recordings.
 
     def predict_dataloader(self) -> DataLoader:
         return DataLoader(self.names, batch_size=None)  # type: ignore[arg-type]

@@ -54,8 +54,9 @@ def test_the_experiment_fits_a_pferd_folder(pferd, tmp_path):
     assert "20201128_ID_1_0002/report.html" in (tmp_path / "run/report.html").read_text()
 
 
-def test_the_experiment_on_its_sample_logs_each_term(tmp_path):
-    metrics = motionrec.train("experiment=hsmal_fit", "data.sample_frames=4", out=tmp_path)
+def test_the_sample_logs_each_term_though_one_process_has_nothing_to_fit(tmp_path):
+    two = ["trainer=ddp", "trainer.accelerator=cpu"]
+    metrics = motionrec.train("experiment=hsmal_fit", "data.sample_frames=4", *two, out=tmp_path)
     assert metrics["generated_sample"]
     assert metrics["test/marker_error_mm"] < 4
     logged = next(tmp_path.rglob("metrics.csv")).read_text().splitlines()[0].split(",")
