@@ -1,7 +1,6 @@
 """Training a tube detector: its networks in Lightning, then the linear models on top of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from motionrec.core.precision import lightning_precision
 from motionrec.core.tubes import Clip
@@ -16,6 +15,7 @@ from motionrec.tubes.dense import DenseNetwork
 from motionrec.tubes.detector import DenseDetector, Detector
 from motionrec.tubes.region_detector import RegionDetector
 from motionrec.tubes.regions import FineTuning
+from motionrec.tubes.threads import opencv_threads
 
 
 def fit_detector(
@@ -30,26 +30,23 @@ def fit_detector(
     epochs, count = schedule.epochs(len(sampler), run.processes)
     seed = (run.config.seed, int(refit))
     data.batches = Batches(
-        sampler, detector.context, settings.augment, schedule.batch_frames, seed, count=count
+        sampler, detector.context, settings.augment, schedule.batch_frames, seed, settings.sampling
     )
+    data.epoch_batches = count
 
     def fit(network: DenseNetwork | FineTuning) -> None:
-        trainer = run.fit(
-            stage,
-            TubeTraining(network, schedule, epochs * count),
-            data,
-            max_epochs=epochs,
-            reload_dataloaders_every_n_epochs=1,
-            use_distributed_sampler=False,
-            precision=lightning_precision(run.config.trainer.accelerator),
-        )
+        module = TubeTraining(network, schedule, epochs * count)
+        precision = lightning_precision(run.config.trainer.accelerator)
+        with opencv_threads(1):  # its own threads would not survive the loaders' fork
+            trainer = run.fit(
+                stage, module, data, max_epochs=epochs, use_distributed_sampler=False, precision=precision
+            )
         # Each process has kept batch statistics of its own.
         detector.load_state_dict(run.gather([detector.state_dict()])[0])
         detector.to(trainer.strategy.root_device).eval()
 
     if isinstance(detector, RegionDetector):
         assert settings.sampling and settings.svm
-        data.batches = replace(data.batches, sampling=settings.sampling)
         fit(FineTuning(detector.network, len(dataset.classes), settings.sampling.near_weight))
         fit_linear_models(run, detector, sampler, settings.sampling, settings.svm)
     elif isinstance(detector, DenseDetector):

@@ -53,6 +53,14 @@ class _ProgressBar(RichProgressBar):
         }
 
 
+class _StopWhenTold(pl.Callback):
+    """Lightning catches SIGTERM in every stage, but acts on it only in training."""
+
+    def on_predict_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
+        if trainer.received_sigterm:
+            raise SIGTERMException
+
+
 class Run:
     """One job. An experiment's `workflow` takes it, writes `report.html` and returns flat metrics.
 
@@ -138,7 +146,7 @@ class Run:
         own = {
             "logger": self.logger,
             "plugins": [checkpoints.PlainCheckpoints(), *environment_plugins(), *merged.pop("plugins", ())],
-            "callbacks": [*callbacks, *bars],
+            "callbacks": [*callbacks, _StopWhenTold(), *bars],
             "default_root_dir": self.folder,
         }
         try:

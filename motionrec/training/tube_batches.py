@@ -56,7 +56,7 @@ class Example:
 
 @dataclass
 class Batches(Dataset):
-    """`count` batches of `frames` augmented frames, starting at batch number `first`."""
+    """Batches of `frames` augmented frames, by number, without end."""
 
     sampler: StepSampler
     context: Sequence[int]
@@ -64,14 +64,9 @@ class Batches(Dataset):
     frames: int
     seed: Sequence[int]
     sampling: Sampling | None = None
-    first: int = 0
-    count: int = 0
-
-    def __len__(self) -> int:
-        return self.count
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        rng = np.random.default_rng([*self.seed, self.first + index])
+        rng = np.random.default_rng([*self.seed, index])
         examples = [self._example(rng) for _ in range(self.frames)]
         images = torch.from_numpy(np.stack([example.view.image for example in examples]))
         motions = as_motions(example.view.motion for example in examples)

@@ -1,17 +1,15 @@
 """The data module of the tube experiments, for any layout that `read_dataset` knows."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
 import pytorch_lightning as pl
+import torch
 from rich.progress import track
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler
 
 from motionrec.core.tubes import Clip, Dataset
 from motionrec.training.clip_store import ClipStore
@@ -19,32 +17,41 @@ from motionrec.training.run import Run
 from motionrec.training.tube_batches import Batches
 from motionrec.tubes.selective_search import Search
 from motionrec.tubes.steps import Analysis
+from motionrec.tubes.threads import opencv_threads, usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def in_threads(run: Run, work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
     """With a progress bar. OpenCV and PyAV release the interpreter, so each item gets a core of its own."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    pool = ThreadPoolExecutor(min(usable_cores(), 8))
-    try:
-        quiet = not run.config.trainer.enable_progress_bar
-        return list(track(pool.map(work, items), title, len(items), console=run.console, disable=quiet))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        cv2.setNumThreads(threads)
+    pool, quiet = ThreadPoolExecutor(min(usable_cores(), 8)), not run.config.trainer.enable_progress_bar
+    with opencv_threads(1):
+        try:
+            return list(track(pool.map(work, items), title, len(items), console=run.console, disable=quiet))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _EpochShare(Sampler[int]):
+    """The numbers of this process's batches in the coming epoch."""
+
+    def __init__(self, trainer: pl.Trainer, count: int) -> None:
+        self._trainer, self._count = trainer, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[int]:
+        share = self._trainer.current_epoch * self._trainer.world_size + self._trainer.global_rank
+        return iter(range(share * self._count, (share + 1) * self._count))
 
 
 class TubeData(pl.LightningDataModule):
-    """Set `batches` before fitting and `scored` before predicting."""
+    """Set `batches` and `epoch_batches` before fitting, and `scored` before predicting."""
 
     batches: Batches
+    epoch_batches: int
     scored: Sequence[ClipStore | Path]
 
     def __init__(self, run: Run, dataset: Dataset, analysis: Analysis) -> None:
@@ -68,11 +75,17 @@ class TubeData(pl.LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer
-        share = self.trainer.current_epoch * self._run.processes + self._run.rank
-        batches = replace(self.batches, first=share * self.batches.count)
         on_cpu = self.trainer.strategy.root_device.type == "cpu"
         workers = min(usable_cores() // (4 if on_cpu else 1) // self._run.processes, 8)
-        return DataLoader(batches, batch_size=None, collate_fn=_unchanged, num_workers=workers)
+        return DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=_EpochShare(self.trainer, self.epoch_batches),
+            collate_fn=_unchanged,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            generator=torch.Generator(),  # or starting the workers would change what dropout draws
+        )
 
     def predict_dataloader(self) -> DataLoader:
         # Lightning refuses a process that has nothing to do.

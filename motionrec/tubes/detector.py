@@ -2,12 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
 
-import cv2
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -25,9 +23,10 @@ from motionrec.tubes.masks import Shapes, shapes_of
 from motionrec.tubes.steps import Step, with_context
 from motionrec.tubes.streams import Images, Motions, Pretrained, Stream, Trunks, as_motions
 from motionrec.tubes.templates import MotionTemplates, box_motion
+from motionrec.tubes.threads import lasting_pool, shared_threads
 
 Scored = tuple[Float[np.ndarray, "regions 4"], Float[np.ndarray, "regions classes"]]
-_CPU_BATCH, _GPU_BATCH = 4, 32
+_CPU_BATCH, _GPU_BATCH = 4, 8  # cuDNN plans again for each size that a last batch can have
 _MAX_WORKERS = 4  # more would only wait for decoding and flow
 
 
@@ -125,19 +124,6 @@ def batches(
         yield batch
 
 
-@contextmanager
-def shared_threads(workers: int) -> Iterator[int]:
-    """Each of `workers` gets its share of torch's threads; one that waits for a busy core stalls them all."""
-    threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(share := max(1, threads // workers))
-    cv2.setNumThreads(max(1, threads // 4))
-    try:
-        yield share
-    finally:
-        torch.set_num_threads(threads)
-        cv2.setNumThreads(opencv_threads)
-
-
 def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegions]:
     """Each step's regions, in order, while the calling thread decodes and computes flow.
 
@@ -146,10 +132,8 @@ def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegi
     on_cpu = detector.device.type == "cpu"
     workers = min(torch.get_num_threads(), _MAX_WORKERS) if on_cpu else 1
     pending: deque[Future[list[StepRegions]]] = deque()
-    with (
-        shared_threads(workers) as share,
-        ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(share,)) as pool,
-    ):
+    with shared_threads(workers) as share:
+        pool = lasting_pool(workers, share)
         for batch in batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH):
             pending.append(pool.submit(detector, batch))
             if len(pending) > workers:

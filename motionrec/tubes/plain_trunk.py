@@ -78,7 +78,8 @@ class PlainTrunk(nn.Module):
             picture, *nodes, output = fx.symbolic_trace(folded).graph.nodes
         except Exception:  # tracing runs the trunk's own code on stand-ins, which can raise anything
             return None
-        numbers, layers, weights = {picture: 0}, [], {}
+        numbers, layers = {picture: 0}, []
+        weights: dict[str, Tensor] = {}
         for node in nodes:
             inputs = [numbers[used] for used in node.all_input_nodes]
             module = folded.get_submodule(node.target) if node.op == "call_module" else None

@@ -19,10 +19,11 @@ from motionrec.io.video import Video, image_files, natural_order, open_video
 from motionrec.report.tube_detect import Shown, write_detect_report
 from motionrec.report.tube_overlay import write_overlay
 from motionrec.tubes.decoder import decode
-from motionrec.tubes.detector import as_detections, batches, detect_steps, shared_threads
+from motionrec.tubes.detector import as_detections, batches, detect_steps
 from motionrec.tubes.model import TubeModel
 from motionrec.tubes.online import Event, OnlineDecoder, decision_lag
 from motionrec.tubes.steps import Step, analyse
+from motionrec.tubes.threads import shared_threads
 
 Source = Path | str
 MASKS = ("motion", "sam2")

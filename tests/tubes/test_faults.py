@@ -4,12 +4,15 @@ import errno
 import json
 import os
 import shutil
+import signal
 
 import pytest
 import torch
 
 import motionrec
 from motionrec.io.weights import load_weights
+from motionrec.training import tube_data, tube_settings
+from motionrec.training.tube_modules import ClipScoring, TubeTraining
 
 
 def outcome(folder):
@@ -61,6 +64,32 @@ def test_damage_to_every_cached_and_stored_file_is_mended(eager, tmp_path):
         path.write_bytes(content[:half] + bytes(byte ^ 1 for byte in content[half:-100]) * (index % 2))
     assert len(files) > 10
     assert train() == expected
+
+
+def test_loader_processes_and_a_stop_between_epochs_change_nothing(eager, tmp_path, monkeypatch):
+    def train(name):
+        motionrec.train("experiment=tubes", *eager, "checkpoint_seconds=0", out=tmp_path / name)
+        return outcome(tmp_path / name)
+
+    def stop(module):
+        if module.current_epoch == 2:
+            raise InterruptedError
+
+    monkeypatch.setattr(tube_settings, "EPOCH_BATCHES", 2)
+    expected = train("whole")
+    monkeypatch.setattr(tube_data, "usable_cores", lambda: 4)
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(TubeTraining, "on_train_epoch_end", stop)
+        train("stopped")
+    assert train("stopped") == expected
+
+
+def test_sigterm_stops_a_run_while_it_scores(tiny_run, eager, tmp_path, monkeypatch):
+    monkeypatch.setattr(ClipScoring, "on_predict_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM))
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit, match="143"):
+        motionrec.train("experiment=tubes", *eager, f"reuse={tiny_run}", out=tmp_path)
+    signal.signal(signal.SIGTERM, handler)
 
 
 def test_two_processes_find_the_same_tubes_as_one(tiny_run, eager, tmp_path):
