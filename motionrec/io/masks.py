@@ -10,8 +10,9 @@ import numpy as np
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks, trace
 from motionrec.io.files import atomic
+from motionrec.io.pictures import image_files, read_image
 from motionrec.io.suffixes import IMAGE_SUFFIXES
-from motionrec.io.video import image_files, open_video, read_image
+from motionrec.io.video import open_video
 
 LARGEST_LABEL = 16
 """Pictures no brighter than this hold object numbers, or if compressed with loss, only noise."""

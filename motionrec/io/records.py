@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from motionrec.io.files import FORMAT_VERSION, atomic, locked
-from motionrec.io.video import image_files
+from motionrec.io.pictures import image_files
 
 _WORD = np.dtype("<u8")
 _BLOCK = 1 << 20

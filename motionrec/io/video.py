@@ -1,7 +1,6 @@
-"""Videos, frame folders and live sources, streamed as upright RGB frames."""
+"""Video files and folders of frames, streamed as upright RGB frames."""
 
 import logging
-import re
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,13 +17,12 @@ from av.video.reformatter import VideoReformatter
 from motionrec.core.camera import Size
 from motionrec.core.errors import InputError
 from motionrec.io.files import atomic
-from motionrec.io.suffixes import IMAGE_SUFFIXES
+from motionrec.io.pictures import MAX_SIDE, image_files, read_image
 
 if TYPE_CHECKING:
     from av.container import InputContainer
 
 DEFAULT_FPS = 25.0
-MAX_SIDE = 16384
 _OPENING_PACKETS = 48
 _MAX_LOST_FRAMES = 100
 _MAX_STATED_FPS = 240
@@ -58,25 +56,6 @@ def open_video(path: Path | str, fps: float | None = None) -> Video:
     if not path.exists():
         raise InputError("no such file or folder", file=path, remedy="Check the path.")
     return FrameFolder(path, fps or DEFAULT_FPS) if path.is_dir() else VideoFile(path)
-
-
-def natural_order(path: Path) -> list[int | str]:
-    """Sorts `2.jpg` before `10.jpg`."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.casefold())]
-
-
-def image_files(folder: Path) -> list[Path]:
-    """A folder's pictures in frame order, without the hidden files that macOS leaves beside them."""
-    files = (f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
-    return sorted(files, key=natural_order)
-
-
-def read_image(path: Path, flags: int = cv2.IMREAD_COLOR_RGB) -> np.ndarray:
-    encoded = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(encoded, flags) if encoded.size else None
-    if image is None:
-        raise InputError("cannot be read as a picture", file=path, remedy="Replace or remove it.")
-    return image
 
 
 class FrameFolder:

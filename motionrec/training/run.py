@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import hydra
-import numpy as np
 import pytorch_lightning as pl
 import torch.distributed as dist
 from omegaconf import DictConfig, OmegaConf
@@ -199,24 +198,12 @@ class Run:
                 self.console.print(f"{path} is damaged, so that stage starts again.", soft_wrap=True)
         return state
 
-    def log_image(self, name: str, image: np.ndarray) -> None:
-        self.dashboard.image(name, image)
-
-    def log_video(self, name: str, path: Path) -> None:
-        self.dashboard.video(name, path)
-
-    def log_mesh(self, name: str, vertices: np.ndarray, faces: np.ndarray) -> None:
-        self.dashboard.mesh(name, vertices, faces)
-
-    def log_table(self, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        self.dashboard.table(name, columns, rows)
-
     def finish(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
         fields = {"generated_sample": self.generated} | {name: _plain(metrics[name]) for name in metrics}
         if self.is_main:
             numbers = {name: value for name, value in fields.items() if type(value) in (int, float)}
             self.logger.log_metrics(numbers)
-            self.log_table("results", ["metric", "value"], list(numbers.items()))
+            self.dashboard.table("results", ["metric", "value"], list(numbers.items()))
             self.dashboard.page("report", self.folder / "report.html")
             write_json(self.folder / run_folder.METRICS, fields)
         self.console.print(f"Report: {self.folder / 'report.html'}", soft_wrap=True)

@@ -30,7 +30,7 @@ def video(path: Path) -> Fields:
 
 
 def picture(path: Path) -> Fields:
-    from motionrec.io.video import read_image
+    from motionrec.io.pictures import read_image
 
     height, width = read_image(path).shape[:2]
     return {"kind": "picture", "width": width, "height": height}

@@ -13,9 +13,10 @@ from motionrec.core.memory import reuse_freed_memory
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.events import Clock, write_events
 from motionrec.io.live import LiveVideo, is_live
+from motionrec.io.pictures import image_files, natural_order
 from motionrec.io.suffixes import VIDEO_SUFFIXES
 from motionrec.io.tubes_json import SUFFIX, write_tubes
-from motionrec.io.video import Video, image_files, natural_order, open_video
+from motionrec.io.video import Video, open_video
 from motionrec.report.tube_detect import Shown, write_detect_report
 from motionrec.report.tube_overlay import write_overlay
 from motionrec.tubes.decoder import decode

@@ -101,8 +101,8 @@ def _arrays(path: Path, names: set[str]) -> Fields:
 
 
 def _folder(path: Path, options: LabelOptions) -> Fields:
+    from motionrec.io.pictures import image_files
     from motionrec.io.run_folder import is_run_folder
-    from motionrec.io.video import image_files
 
     if is_run_folder(path):
         return describe.run(path)

@@ -233,7 +233,7 @@ def _present(
         for row in rows:
             table.add_row(*map(escape, row))
         run.console.print(table)
-        run.log_table(title, header, rows)
+        run.dashboard.table(title, header, rows)
     write_page(
         run.folder / "report.html",
         "lameness.html",

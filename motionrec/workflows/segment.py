@@ -16,8 +16,9 @@ from motionrec.core.points import Keypoints
 from motionrec.fitting.segmenting import Follower, Hints, best_start
 from motionrec.io.files import write_json
 from motionrec.io.masks import annotated_frames, read_mask, write_mask
+from motionrec.io.pictures import image_files, read_image
 from motionrec.io.points import read_keypoints
-from motionrec.io.video import FrameFolder, Video, image_files, open_video, read_image
+from motionrec.io.video import FrameFolder, Video, open_video
 from motionrec.workflows.resuming import fingerprint, progress
 
 RECORD = "segment.json"

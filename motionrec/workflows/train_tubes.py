@@ -172,7 +172,7 @@ def _report(run: Run, dataset: Dataset, model: TubeModel, decoding: DecodeTubes)
             generated=run.generated,
         )
         for index, picture in enumerate(pictures.values()):
-            run.log_image(f"frames/{index}", picture)
+            run.dashboard.image(f"frames/{index}", picture)
         log_tubes(run, evaluation, clips, found)
     for name in ("liris_f1", "video_map_20", "video_map_50", "frame_map_50"):
         run.console.print(f"{split}/{name}: {metrics[f'{split}/{name}']:.3f}")

@@ -26,10 +26,10 @@ def log_tubes(run: Run, evaluation: Evaluation, clips: Sequence[Clip], found: Se
     rows = [
         [label, *(getattr(evaluation, name)[label] for name in columns)] for label in evaluation.video_ap_20
     ]
-    run.log_table("average_precision", ["class", *columns], rows)
+    run.dashboard.table("average_precision", ["class", *columns], rows)
     results = sorted(paired(clips, found), key=lambda result: (not result[1].tubes, result[0].truth.frames))
     with tempfile.TemporaryDirectory() as scratch:
         for index, (clip, tubes) in enumerate(results[:OVERLAYS]):
             path = Path(scratch) / f"{index}.mp4"
             write_overlay(path, open_video(clip.path, clip.truth.fps), tubes, evaluation.classes, clip.truth)
-            run.log_video(f"overlays/{index}", path)
+            run.dashboard.video(f"overlays/{index}", path)

@@ -1,3 +1,4 @@
+import zlib
 from fractions import Fraction
 
 import av
@@ -76,3 +77,14 @@ def test_real_videos_match_opencv(real_data, name):
         assert np.abs(image.astype(int) - capture.read()[1][..., ::-1]).mean() < 4
     assert not capture.read()[0]
     assert image.shape == (video.height, video.width, 3)
+
+
+@pytest.mark.parametrize("place", [16, 33], ids=["width", "chunk"])
+def test_a_size_that_a_png_claims_is_refused_before_it_is_decoded(tmp_path, monkeypatch, place):
+    content = bytearray(cv2.imencode(".png", np.zeros((4, 4), np.uint8))[1])
+    content[place : place + 4] = (20_000 if place == 16 else 1 << 30).to_bytes(4)
+    content[29:33] = zlib.crc32(content[12:29]).to_bytes(4)
+    (tmp_path / "1.png").write_bytes(content)
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(InputError, match=r"1\.png.*(16384 pixels|Truncated)"):
+        open_video(tmp_path)

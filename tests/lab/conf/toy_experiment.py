@@ -77,8 +77,8 @@ def workflow(run):
     scorer = TubeMetrics("test/")
     for index in run.shard([0, 1, 2, 3, 4, 0]):  # a distributed sampler pads with the first again
         scorer.update(video(index, 3 * index), video(index, 0))
-    run.log_image("picture", np.zeros((4, 4, 3), np.uint8))
-    run.log_mesh("mesh", np.eye(3), np.array([[0, 1, 2]]))
+    run.dashboard.image("picture", np.zeros((4, 4, 3), np.uint8))
+    run.dashboard.mesh("mesh", np.eye(3), np.array([[0, 1, 2]]))
     run.dashboard.curves("curves", "x", np.arange(3), {"y": np.arange(3)})
     run.dashboard.confusion("confusion", ["a", "b"], np.array([[2, 1], [0, 3]]))
     return {
