@@ -8,6 +8,7 @@ import torch
 
 from motionrec.core.errors import InputError
 from motionrec.core.settings import checked
+from motionrec.io.guards import refusing
 from motionrec.io.weights import load_weights, save_weights
 from motionrec.tubes.decoder import ActionClass, Decoder
 from motionrec.tubes.detector import DenseDetector, Detector, Pruning
@@ -101,5 +102,8 @@ class TubeModel:
         design = checked(Design, state["design"])
         with torch.device("meta"):  # skips the random initialisation
             detector = design.build(len(classes), pretrained=False)
-        detector.load_state_dict(state["weights"], assign=True)
+        # A dense model that was stored without a second look gets one that corrects nothing.
+        idle = {n: torch.zeros(v.shape) for n, v in detector.state_dict().items() if ".second_look." in n}
+        with refusing(folder / MODEL_FILE, "does not fit its own network", "Train again."):
+            detector.load_state_dict(idle | state["weights"], assign=True)
         return cls(design, detector.eval(), classes, online, state["generated"])

@@ -14,6 +14,7 @@ import motionrec
 from motionrec.cli.main import app
 from motionrec.core import rle
 from motionrec.io.video import open_video, write_video
+from motionrec.io.weights import load_weights, save_weights
 from motionrec.tubes import sam_masks
 
 
@@ -45,6 +46,20 @@ def test_a_moved_run_writes_everything_in_a_new_process(tiny_run, clip, tmp_path
     assert events == sorted((tube.label, tube.start / 25, tube.end / 25) for tube in found.tubes)
     assert open_video(tmp_path / "out/my clip é.overlay.mp4").count() == 40
     assert (tmp_path / "out/report.html").exists()
+
+
+def test_a_model_without_a_second_look_opens_and_one_without_other_weights_is_refused(
+    tiny_run, clip, tmp_path
+):
+    def detect_without(part):
+        state = load_weights(tiny_run / "model.pt")
+        state["weights"] = {name: value for name, value in state["weights"].items() if part not in name}
+        save_weights(tmp_path / "model.pt", state)
+        return motionrec.detect(clip, run=tmp_path, out=tmp_path, report=False).videos[clip.stem]
+
+    assert detect_without("second_look").tubes
+    with pytest.raises(motionrec.InputError, match="does not fit"):
+        detect_without("fuse")
 
 
 def test_one_unreadable_video_costs_the_others_nothing(tiny_run, clip, tmp_path):
