@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
-from motionrec.io.files import FORMAT_VERSION, write_text
+from motionrec.io.files import FORMAT_VERSION, free_name, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,23 @@ _TEMPLATES = jinja2.Environment(
 def write_page(path: Path, template: str, *, title: str, generated: bool = False, **values: Any) -> None:
     """`generated` puts a banner on the page saying that its figures come from generated data."""
     page = _TEMPLATES.get_template(template)
-    write_text(path, page.render(title=title, generated=generated, format_version=FORMAT_VERSION, **values))
+    text = page.render(
+        title=title, generated=generated, format_version=FORMAT_VERSION, kind=template, **values
+    )
+    if path.exists() and not _is_from(path, template):  # such as the fit's, in the folder given to `gait`
+        path.rename(free_name(path, "{stem}-{number}.html"))
+    write_text(path, text)
+
+
+def remove_page(path: Path, template: str) -> None:
+    """For a page that no longer describes the files beside it."""
+    if path.exists() and _is_from(path, template):
+        path.unlink()
+
+
+def _is_from(path: Path, template: str) -> bool:
+    with path.open("rb") as page:
+        return f'name="template" content="{template}"'.encode() in page.read(1024)
 
 
 def image_uri(image: np.ndarray) -> str:

@@ -62,6 +62,25 @@ def test_a_model_without_a_second_look_opens_and_one_without_other_weights_is_re
         detect_without("fuse")
 
 
+def test_labels_and_earlier_results_are_never_lost(tiny_run, clip, tmp_path):
+    def detect(**options):
+        return motionrec.detect(clip, run=tiny_run, out=tmp_path, **options)
+
+    (tubes := tmp_path / f"{clip.stem}.tubes.json").write_text("my labels")
+    (tmp_path / "report.html").write_text("another report")
+    assert "did not write" in detect(report=False).failures[0]
+    assert tubes.read_text() == "my labels"
+    tubes.unlink()
+    detect()
+    tubes.write_text("corrected")
+    detect(report=False)
+    detect(report=False)
+    left = {path.name.removeprefix(clip.stem): path for path in tmp_path.iterdir()}
+    assert set(left) == {".tubes.json", ".tubes.json.1.bak", ".events.csv", "report-1.html"}
+    assert left[".tubes.json.1.bak"].read_text() == "corrected"
+    assert left["report-1.html"].read_text() == "another report"
+
+
 def test_one_unreadable_video_costs_the_others_nothing(tiny_run, clip, tmp_path):
     (tmp_path / "bad.mp4").write_bytes(clip.read_bytes()[:-5000])
     videos = [tmp_path / "bad.mp4", tmp_path / "absent.mp4", clip, shutil.copy(clip, tmp_path)]
