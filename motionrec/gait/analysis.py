@@ -21,6 +21,7 @@ MEASURES = ("min_diff", "max_diff", "range")
 _USUAL_RANGES = {part: y.usual_range for part, y in evidence.YARDSTICKS.items()} | {
     "withers": evidence.USUAL_WITHERS_RANGE
 }
+_HEIGHTS, _STRIDE_HZ = (0.3, 2.8), (0.4, 4.0)  # beyond those of any pony or draught horse
 _FETLOCK_SHARE = 0.92  # of the height, from the withers down to a fetlock
 _TRACKED_SHARE = 0.97  # of the withers height: hoof points lie above the ground, and moving horses crouch
 
@@ -92,10 +93,11 @@ def analyse(
     parts = {part: measure_part(track, strides, part, scales) for part in track.parts if strides}
     analysis = Analysis(gait, strides, points.fps, parts, has_scale=measured or height is not None)
     swaps, obstacles = _swaps(track, strides, gait, from_pictures), _obstacles(analysis)
+    obstacles = [*(_wrong_size(track) if measured else ()), *obstacles]
+    warnings = [*swaps, *obstacles, *_cautions(analysis, track, len(found))]
     if swaps and (track.side_view or any(len(stride.bout.swapped) == 2 for stride in strides)):
         obstacles.append("No limb is named while left and right are in doubt.")
     finding = no_limb(" ".join(obstacles)) if obstacles else evidence.weigh(_pattern(analysis))
-    warnings = [*swaps, *_obstacles(analysis), *_cautions(analysis, track, len(found))]
     first_frame = points.start if isinstance(points, Keypoints) else 0
     return replace(
         analysis, warnings=warnings, finding=finding, judged=not obstacles, first_frame=first_frame
@@ -168,6 +170,16 @@ def _obstacles(analysis: Analysis) -> list[str]:
     return obstacles
 
 
+def _wrong_size(track: Track) -> list[str]:
+    """A wrong unit or up axis would turn any horse's unevenness into lameness."""
+    floor = track.positions[:, [limb for limb in track.limbs if limb is not None], 2].min(1)
+    for part in [part for part in ("withers", "pelvis") if part in track.parts] or track.parts:
+        height = float(np.median(track.positions[:, track.parts[part], 2].mean(1) - floor))
+        if not _HEIGHTS[0] < height < _HEIGHTS[1]:
+            return [f"As read, the {part} is {height:.3g} m above the feet. Check --unit and --up."]
+    return []
+
+
 def _cautions(analysis: Analysis, track: Track, found: int) -> list[str]:
     cautions, count = [], len(analysis.strides)
     if 5 * count < 4 * found:
@@ -181,6 +193,8 @@ def _cautions(analysis: Analysis, track: Track, found: int) -> list[str]:
         cautions.append(
             "The scale is unknown, so sizes are shares of the range. Give --height for millimetres."
         )
+    if analysis.stride_hz < _STRIDE_HZ[0] or analysis.stride_hz > _STRIDE_HZ[1]:
+        cautions.append(f"No horse takes {analysis.stride_hz:.2g} strides a second. Check --fps.")
     if analysis.fps is None:
         cautions.append("The file gives no frame rate, so times are in frames. Give --fps for seconds.")
     return cautions

@@ -170,6 +170,17 @@ def test_the_margin_is_students(count):
     )
 
 
+@pytest.mark.parametrize(
+    "turn", [10 * np.eye(3), np.eye(3) / 10, np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])]
+)
+def test_a_wrong_unit_or_up_axis_names_no_limb(stick, turn):
+    markers = stick.markers(head=(40, 0))
+    analysis = analyse(Markers(markers.positions @ turn, markers.names, 600))
+    assert analysis.finding.limb is None
+    assert "Check --unit and --up" in analysis.finding.summary
+    assert any("Check --fps" in warning for warning in analysis.warnings)
+
+
 def test_points_with_no_limb_are_refused(stick):
     with pytest.raises(InputError, match="no limb"):
         analyse(Markers(stick.markers().positions[:, :3], ("Head", "Withers", "Sacrum")))
