@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from motionrec.core.errors import InputError
 from motionrec.io.guards import check_file, check_size, refusing
 from motionrec.io.text import key, read_text
 
@@ -17,6 +18,7 @@ SPREADSHEETS = (".xlsx", ".xlsm")
 MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\N{EN DASH}", "\N{EM DASH}"}
 NUMERAL = re.compile(r"[-+]?[\d.,]*\d[.,]?(e[-+]?\d+)?", re.IGNORECASE)
 
+_COVER_SHARE = 0.02  # of the longest sheet's text
 _TOTALS = {"total", "sum", "mean", "average", "median", "sd", "std", "stdev"}  # not max: that is a name
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_GROUP = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
@@ -125,21 +127,37 @@ def _separator(lines: Sequence[str]) -> str:
 
 
 def _sheet_as_text(path: Path) -> str:
-    """The first sheet that is not empty. With defusedxml installed, openpyxl refuses XML entities."""
+    """The first sheet that is more than a cover. Another with the same headings is ambiguous."""
+    sheets = {name: text for name, text in _sheets(path) if text.strip()}
+    longest = max(map(len, sheets.values()), default=0)
+    names = [name for name, text in sheets.items() if len(text) > _COVER_SHARE * longest] or [""]
+    text, *others = (sheets.get(name, "") for name in names)
+    for name, other in zip(names[1:], others, strict=True):
+        if _headings(text) & _headings(other):
+            problem = f"the sheets {names[0]!r} and {name!r} both hold such a table"
+            raise InputError(problem, file=path, remedy="Save each as a file of its own.")
+    return unicodedata.normalize("NFC", text)
+
+
+def _headings(text: str) -> set[str]:
+    rows = (Row(0, line, "\t") for line in text.split("\n", 20)[:20])
+    return {key(row.text) for row in rows if len(row.filled) > 2 and not row.is_numeric}
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, str]]:
+    """With defusedxml installed, openpyxl refuses XML entities."""
     import openpyxl
 
     check_file(path)
-    text, cells = io.StringIO(), 0
-    writer = csv.writer(text, delimiter="\t")
-    remedy = "Open it and save it again, as .xlsx or CSV."
+    cells, remedy = 0, "Open it and save it again, as .xlsx or CSV."
     with refusing(path, "the workbook cannot be read", remedy), path.open("rb") as file:
         check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # the size that a sheet claims is often wrong
+            writer = csv.writer(text := io.StringIO(), delimiter="\t")
             for row in sheet.iter_rows(values_only=True):
                 if (cells := cells + len(row) + 1) > MAX_SPREADSHEET_CELLS:
                     raise ValueError(f"it has over {MAX_SPREADSHEET_CELLS:,} cells")
                 writer.writerow("" if cell is None else " ".join(str(cell).split()) for cell in row)
-            if text.getvalue().strip():
-                break
-    return unicodedata.normalize("NFC", text.getvalue())
+            if sheet.sheet_state == "visible":
+                yield sheet.title, text.getvalue()

@@ -142,7 +142,7 @@ def _gaps_filled(text: str, separator: str) -> str:
 
 
 def read_table(path: Path | str) -> Table:
-    """Read text split by commas, semicolons, tabs, bars or spaces, or a workbook's first filled sheet.
+    """Read text split by commas, semicolons, tabs, bars or spaces, or a workbook's sheet.
 
     Empty rows and `#` comments are dropped; titles and headers are left for the caller.
     """

@@ -107,3 +107,21 @@ def test_text_stays_text(tmp_path):
     write_csv(tmp_path / "a.csv", ["=a"], [["=SUM(A1)", " @x", "-x", -1.5, None, "a,b", Path("=b")]])
     with (tmp_path / "a.csv").open() as file:
         assert list(csv.reader(file)) == [["'=a"], ["'=SUM(A1)", "' @x", "'-x", "-1.5", "", "a,b", "'=b"]]
+
+
+def test_a_workbooks_cover_and_notes_are_passed_over_but_not_a_second_table(tmp_path):
+    book, rows = openpyxl.Workbook(), [["a", "b", "c"], *([number] * 3 for number in range(100))]
+    book.active.append(["Trial 1"])
+    for title, own in (
+        ("before", rows),
+        ("notes", [["She was tired, and the floor was wet."]] * 5),
+        ("after", rows),
+    ):
+        book.save(tmp_path / "one.xlsx")
+        sheet = book.create_sheet(title)
+        for row in own:
+            sheet.append(row)
+    book.save(tmp_path / "two.xlsx")
+    assert read_table(tmp_path / "one.xlsx").rows[-1].cells == ["99"] * 3
+    with pytest.raises(InputError, match="'before' and 'after'"):
+        read_table(tmp_path / "two.xlsx")
