@@ -7,11 +7,13 @@ from pathlib import Path
 from motionrec.body.model import BodyModel
 from motionrec.body.priors import without_root
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.io.body_models import PriorFile, read_model, read_prior
 
 BUILT_IN = Path(__file__).parent / "horse" / "horse.npz"
 
 
+@takes_paths
 def load_model(
     path: str | PathLike[str] | None = None, prior: str | PathLike[str] | None = None
 ) -> BodyModel:

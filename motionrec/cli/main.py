@@ -14,6 +14,7 @@ from motionrec.cli.labels import export, inspect, score
 from motionrec.cli.model import model
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely
+from motionrec.core.paths import files_and_folders_told_apart
 from motionrec.io.files import DISK_FULL
 
 app = typer.Typer(
@@ -54,7 +55,8 @@ app.add_typer(model, name="model")
 @contextmanager
 def messages_not_tracebacks() -> Iterator[None]:
     try:
-        yield
+        with files_and_folders_told_apart():
+            yield
     except (InputError, OSError) as error:
         full = getattr(error, "errno", None) in DISK_FULL
         sys.exit(f"error: {error}" + ". Free some space, and run the same command again." * full)

@@ -9,16 +9,14 @@ from typing import Any, ClassVar
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn, JobStatus
-from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, flag_override
-from omegaconf.errors import MissingMandatoryValue
 
 from motionrec.cli.main import messages_not_tracebacks
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely
-from motionrec.workflows.overrides import as_meant, explained
+from motionrec.workflows.overrides import CONFIG_ERRORS, command_line, explained
 
 
 class Sweep(Callback):
@@ -28,10 +26,13 @@ class Sweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.folders.append(Path(config.hydra.sweep.dir))
-        chosen = any("sweeper.direction" in override for override in config.hydra.overrides.hydra)
-        if "direction" in config.hydra.sweeper and not chosen:  # Optuna minimises unless it is told.
+        sweeper, chosen = config.hydra.sweeper, " ".join(config.hydra.overrides.hydra)
+        if "direction" in sweeper:  # Optuna
             with flag_override(config.hydra, "readonly", False):
-                config.hydra.sweeper.direction = config.goal
+                if "sweeper.direction" not in chosen:
+                    sweeper.direction = config.goal
+                if sweeper.sampler.get("seed", 0) is None:  # A resumed sweep must draw the same trials.
+                    sweeper.sampler.seed = config.seed
 
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **_: Any) -> None:
         """Hydra tells only of the first failure, and only once all jobs have run."""
@@ -56,11 +57,11 @@ def _job(config: DictConfig) -> float | None:
 def main() -> None:
     collect_rarely()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors then reach us, and bad input is told from a bug.
-    sys.argv[1:] = map(as_meant, sys.argv[1:])
+    sys.argv[1:] = command_line(sys.argv[1:])
     with messages_not_tracebacks():
         try:
             _job()
-        except (HydraException, MissingMandatoryValue) as error:
+        except CONFIG_ERRORS as error:
             raise explained(error) from None
         finally:
             while Sweep.folders:

@@ -8,6 +8,7 @@ import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.fit import Fit
+from motionrec.core.paths import takes_paths
 from motionrec.io.arrays import array_names, read_arrays, write_arrays
 from motionrec.io.files import FORMAT_VERSION
 
@@ -24,6 +25,7 @@ def write_fit(path: Path, fit: Fit, **extra: Any) -> None:
     write_arrays(path, {**vars(fit), **names, **extra})
 
 
+@takes_paths
 def read_fit(path: Path | str) -> Fit:
     """Read a fit from its file, or from the folder that holds it."""
     path = Path(path) / "fit.npz" if Path(path).is_dir() else Path(path)

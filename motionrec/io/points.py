@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.core.points import Keypoints, Markers, Points
 from motionrec.io.pferd import read_pferd_keypoints
 from motionrec.io.point_columns import PointColumns, to_animals
@@ -41,6 +42,7 @@ def read_animals(path: Path | str, *, unit: str | None = None, up: str | None = 
     return to_animals(_columns(Path(path)), unit, up)
 
 
+@takes_paths
 def read_points(
     path: Path | str, individual: str | None = None, *, unit: str | None = None, up: str | None = None
 ) -> Points:

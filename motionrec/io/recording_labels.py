@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from motionrec.core.errors import InputError
 from motionrec.io.points import POINT_SUFFIXES
-from motionrec.io.tables import TABLE_SUFFIXES, Row, Table, columns_named, read_table
+from motionrec.io.tables import HEADER_SEARCH_ROWS, TABLE_SUFFIXES, Row, Table, columns_named, read_table
 from motionrec.io.text import key
 
 _SUBJECTS = ("subject", "subject id", "horse", "horse id", "animal", "animal id", "cow", "individual", "id")
@@ -72,6 +73,12 @@ def read_recording_labels(
     return list(listed.values())
 
 
+def holds_recording_labels(table: Table) -> bool:
+    return any(
+        len(columns_named(row, _HEADINGS)) == len(_HEADINGS) for row in table.rows[:HEADER_SEARCH_ROWS]
+    )
+
+
 def _identity(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     text = "".join(text.split()).removesuffix(".0").removesuffix(".")
@@ -84,11 +91,8 @@ def _find_table(root: Path) -> Table:
     tables = []
     for path in sorted(root.iterdir()):
         if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
-            try:
-                (table := read_table(path)).under(_HEADINGS)
-                tables.append(table)
-            except InputError:
-                continue
+            with suppress(InputError):
+                tables += filter(holds_recording_labels, [read_table(path)])
     if len(tables) > 1:
         names = ", ".join(table.path.name for table in tables)
         raise InputError(

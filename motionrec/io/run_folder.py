@@ -16,7 +16,16 @@ from motionrec.core.errors import InputError
 from motionrec.io.files import FORMAT_VERSION, write_json, write_text
 
 CONFIG, JOB, METRICS, CHECKPOINTS = "config.yaml", "job.json", "metrics.json", "checkpoints"
-_NO_EFFECT_ON_RESULTS = ("logger.", "cache_dir", "checkpoint_", "trainer.enable_", "trainer.log_", "format_")
+# The data are known by their fingerprint, however their path is spelt.
+_NO_EFFECT_ON_RESULTS = (
+    "logger.",
+    "cache_dir",
+    "checkpoint_",
+    "trainer.enable_",
+    "trainer.log_",
+    "format_",
+    "data.root",
+)
 _OWN_FOLDERS = {"outputs", "multirun", "__pycache__"}
 _NEW_FOLDER = "Give another hydra.run.dir, or delete this folder."
 
@@ -91,9 +100,10 @@ def _refuse_other_work(folder: Path, config: Mapping[str, Any], fingerprint: str
             problem = f"holds a run with {key}={before.get(key)}, not {now.get(key)}"
             raise InputError(problem, file=folder, remedy=_NEW_FOLDER)
     if read_record(folder / JOB).get("data_fingerprint") != fingerprint:
-        raise InputError(
-            "holds a run made before the files in data.root changed", file=folder, remedy=_NEW_FOLDER
+        problem = (
+            f"holds a run on other data: it had data.root={before['data.root']}, or those files have changed"
         )
+        raise InputError(problem, file=folder, remedy=_NEW_FOLDER)
 
 
 def _fingerprint(root: Path, outputs: Sequence[Path]) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from motionrec.core import rle
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.core.tubes import Tube, VideoTubes
 from motionrec.io.files import FORMAT_VERSION, atomic
 from motionrec.io.guards import check_file
@@ -37,6 +38,7 @@ def write_tubes(path: Path, video_tubes: VideoTubes) -> None:
         file.write("]}\n")
 
 
+@takes_paths
 def read_tubes(path: Path | str) -> VideoTubes:
     path = Path(path)
     fields = _load(path)

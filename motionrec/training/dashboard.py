@@ -44,6 +44,9 @@ class Dashboard:
         settings.pop("anonymous", None)
         try:
             self._run = self._logger.experiment
+        except (TypeError, ValueError) as error:
+            problem = " ".join(str(error).partition("[type=")[0].split())
+            raise InputError(problem, place="logger", remedy="Correct the override.") from None
         except wandb.Error as error:
             remedy = "Run `wandb login`, or set logger.mode=offline."
             raise InputError(str(error).rstrip("."), place="logger=wandb", remedy=remedy) from None
@@ -68,9 +71,8 @@ class Dashboard:
         x, y, z = np.asarray(vertices).T
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "mesh.obj"
-            trimesh.Trimesh(np.c_[x, z, -y], np.asarray(faces), process=False).export(
-                path
-            )  # The viewer has y up.
+            upright = np.c_[x, z, -y]  # the viewer has y up
+            trimesh.Trimesh(upright, np.asarray(faces), process=False).export(path)
             self._log(name, self._wandb.Object3D(str(path)))
 
     def table(self, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

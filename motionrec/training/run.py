@@ -70,6 +70,9 @@ class Run:
         self, config: DictConfig, folder: Path, overrides: Sequence[str] = (), sweep: str = ""
     ) -> None:
         self.config, self.folder, self._overrides, self._sweep = config, folder, overrides, sweep
+        if "experiment" in config:
+            remedy = "Make `# @package _global_` the first line of its file."
+            raise InputError("the experiment's settings would be ignored", remedy=remedy)
         self.cache = Path(config.cache_dir).expanduser()
         self.data_root = None if config.data.root is None else Path(str(config.data.root)).expanduser()
         if self.data_root and not (str(config.data.root) and self.data_root.exists()):

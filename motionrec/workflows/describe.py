@@ -1,5 +1,6 @@
 """What `inspect` says of each kind of file but tube labels. Each reader is imported when needed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -134,3 +135,11 @@ def run(folder: Path) -> Fields:
     warnings += ["it ran on a generated sample"] if metrics.get("generated_sample") else []
     figures = {name: value for name, value in metrics.items() if type(value) is float}
     return {"kind": "run", "experiment": config.get("name"), "metrics": figures, "warnings": warnings}
+
+
+def recordings(table: Path) -> Fields:
+    from motionrec.io.recording_labels import read_recording_labels
+
+    listed = read_recording_labels(table.parent, table.name)
+    subjects, classes = {one.subject for one in listed}, Counter(one.label for one in listed)
+    return {"kind": "labels", "recordings": len(listed), "subjects": len(subjects), "classes": dict(classes)}

@@ -10,13 +10,16 @@ import torch
 
 from motionrec.core.errors import InputError
 from motionrec.core.memory import reuse_freed_memory
+from motionrec.core.paths import takes_paths
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.events import Clock, write_events
+from motionrec.io.files import keeping_earlier
 from motionrec.io.live import LiveVideo, is_live
 from motionrec.io.pictures import image_files, natural_order
 from motionrec.io.suffixes import VIDEO_SUFFIXES
 from motionrec.io.tubes_json import SUFFIX, write_tubes
 from motionrec.io.video import Video, open_video
+from motionrec.report.page import remove_page
 from motionrec.report.tube_detect import Shown, write_detect_report
 from motionrec.report.tube_overlay import write_overlay
 from motionrec.tubes.decoder import decode
@@ -57,6 +60,7 @@ class Detected:
     failures: list[str] = field(default_factory=list)
 
 
+@takes_paths
 def detect(
     videos: Source | Sequence[Source],
     *,
@@ -98,6 +102,11 @@ def detect(
         try:
             video = _open(source, fps, online, masks)
             name = _free_name(video.path, result.videos)
+            tubes, events = out / f"{name}{SUFFIX}", out / f"{name}.events.csv"
+            if tubes.exists() and not events.exists():
+                raise InputError(
+                    "holds labels that detect did not write", file=tubes, remedy="Give another --out."
+                )
             stride = model.analysis.stride(video.fps)
             found = (
                 _follow(model, video, name, stride, delay, listener)
@@ -109,14 +118,18 @@ def detect(
         except (InputError, OSError) as error:
             fail(error)
             continue
-        write_tubes(out / f"{name}{SUFFIX}", found)
-        write_events(out / f"{name}.events.csv", found, video.times)
+        with keeping_earlier(events), keeping_earlier(tubes):
+            write_events(events, found, video.times)
+            write_tubes(tubes, found)
+        (out / f"{name}.overlay.mp4").unlink(missing_ok=True)
         result.videos[name] = found
         if report:
             shown.append(Shown(found, video.times, _overlay(out, video, found, model.labels, fail)))
         listener.finished(found)
     if report:
         _write_report(out, model, shown, result.failures)
+    elif result.videos:
+        remove_page(out / "report.html", "tube_detect.html")
     return result
 
 

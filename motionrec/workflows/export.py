@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.core.tubes import VideoTubes
 from motionrec.io import liris
 from motionrec.io.cvat import write_cvat
@@ -22,6 +23,7 @@ _WRITERS: dict[str, Callable[[Path, VideoTubes, Sequence[str]], None]] = {
 }
 
 
+@takes_paths
 def export_tubes(
     tubes: Path | str,
     out: Path | str,

@@ -17,6 +17,7 @@ from motionrec.body.load import load_model
 from motionrec.body.model import BodyModel, Motion
 from motionrec.core.errors import InputError
 from motionrec.core.memory import reuse_freed_memory
+from motionrec.core.paths import takes_paths
 from motionrec.fitting.fit import Fitter
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.inputs import Loaded, load
@@ -30,6 +31,7 @@ from motionrec.io.fits import write_fit
 from motionrec.io.trials import Trial
 from motionrec.report.fit import Pictures, frames_to_show, write_fit_report
 from motionrec.report.fit_overlay import Overlay, meshes, overlay_name, side_pictures
+from motionrec.report.page import remove_page
 from motionrec.workflows.resuming import fingerprint, progress
 
 Paths = PathLike[str] | str | Sequence[PathLike[str] | str] | None
@@ -56,6 +58,7 @@ class Job:
         return fingerprint([*trial.files, self.model, self.prior], trial, self.settings)
 
 
+@takes_paths
 def fit(
     *,
     out: Path | str,
@@ -108,6 +111,10 @@ def fit_trial(trial: Trial, job: Job, out: Path) -> Result:
     if job.report:
         pictures = _draw(out, result, model, loaded, settings)
         write_fit_report(out / "report.html", result, pictures, job.generated)
+    else:
+        remove_page(out / "report.html", "fit.html")
+        for view in result.views:
+            (out / overlay_name(view.camera.name)).unlink(missing_ok=True)
     shutil.rmtree(kept, ignore_errors=True)
     return result
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from motionrec.body.joints import LIMBS
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.gait.analysis import MEASURES, Analysis, analyse
 from motionrec.gait.asymmetry import Estimate
 from motionrec.gait.comparison import compare
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from motionrec.gait.classifier import Classifier
 
 
+@takes_paths
 def analyse_gait(
     file: Path | str,
     after: Path | str | None = None,

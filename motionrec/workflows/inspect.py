@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.io.arrays import array_names
 from motionrec.io.dataset_folder import DatasetFolder
 from motionrec.io.files import FORMAT_VERSION
@@ -14,6 +15,7 @@ from motionrec.io.pickles import read_pickle
 from motionrec.io.point_columns import to_animals
 from motionrec.io.point_tables import NoPoints, points_of_table
 from motionrec.io.points import OTHER_KINDS, POINT_SUFFIXES, read_animals
+from motionrec.io.recording_labels import holds_recording_labels
 from motionrec.io.suffixes import IMAGE_SUFFIXES, SCAN_SUFFIXES, VIDEO_SUFFIXES
 from motionrec.io.tables import TABLE_SUFFIXES, EmptyTable, Table, read_table
 from motionrec.io.text import key
@@ -26,6 +28,7 @@ from motionrec.workflows.describe_tubes import describe_folder, describe_labels
 _SUPPORTED = "Give a video, tube labels, points, a calibration, a body model, a scan, a fit or a run folder."
 
 
+@takes_paths
 def inspect(
     path: Path | str, *, first_frame: int = 1, attribute: str | Sequence[str] | None = None
 ) -> Fields:
@@ -72,6 +75,8 @@ def _file(path: Path, options: LabelOptions) -> Fields:
 def _table(table: Table, options: LabelOptions) -> Fields:
     if holds_boxes(table):
         return describe_labels(tubes_of_table(table, options.first_frame))
+    if holds_recording_labels(table):
+        return describe.recordings(table.path)
     with suppress(NoPoints):
         return describe.points(to_animals(points_of_table(table)))
     remedy = (

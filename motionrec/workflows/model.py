@@ -21,6 +21,7 @@ from motionrec.body.names import match_names
 from motionrec.body.priors import learn_prior
 from motionrec.body.registration import Registration, register
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.io.body_models import read_motion, write_model, write_prior
 from motionrec.io.files import atomic
 from motionrec.io.gltf import GLTF_SUFFIXES, Gltf
@@ -46,6 +47,7 @@ class ScanResult:
     registration: Registration
 
 
+@takes_paths
 def learn_model(
     scans: Sequence[File],
     out: File,
@@ -75,6 +77,7 @@ def learn_model(
     return results
 
 
+@takes_paths
 def learn_pose_prior(sequences: Sequence[File], out: File, *, model: File | None = None) -> int:
     """Write the prior of the well-fitted frames and their mirror images; return how many frames it saw."""
     body, out = load_model(model), _output(out, (".npz",), [model, *sequences])
@@ -85,6 +88,7 @@ def learn_pose_prior(sequences: Sequence[File], out: File, *, model: File | None
     return len(poses)
 
 
+@takes_paths
 def export_model(
     out: File, motion: File | Gait | None = None, *, model: File | None = None, fps: float | None = None
 ) -> None:

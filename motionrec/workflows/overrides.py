@@ -1,13 +1,18 @@
 """Hydra's overrides as people type them. Its grammar has no accents, and reads `2024_05` as a number."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from motionrec.core.errors import InputError
+
+CONFIG_ERRORS = (HydraException, OmegaConfBaseException, YAMLError)
 
 _OVERRIDE = re.compile(r"(\+{0,2}[\w.]+)=(.+)", re.ASCII)
 _PATH_KEYS = re.compile(r".*(root|dir|reuse)")
@@ -23,12 +28,21 @@ def as_meant(argument: str) -> str:
     if not match or match[2][0] in "'\"{":
         return argument
     key, value = match.groups()
-    if _PATH_KEYS.fullmatch(key) and value != "null" and Path(value).expanduser().exists():
-        return f"{key}={quoted(value)}"
+    if _PATH_KEYS.fullmatch(key):
+        value = re.sub(r"(?<![^,])~(?=[/,]|$)", lambda _: str(Path.home()), value)
+        if value != "null" and Path(value).exists():
+            return f"{key}={quoted(value)}"
     if _parses(value):
-        return argument
+        return f"{key}={value}"
     form, items = ("[{}]", value[1:-1]) if value[0] + value[-1] == "[]" else ("{}", value)
     return f"{key}=" + form.format(",".join(i if _parses(i) else quoted(i.strip()) for i in items.split(",")))
+
+
+def command_line(arguments: Sequence[str]) -> list[str]:
+    """Hydra takes overrides only if no flag stands between them."""
+    return sorted(
+        map(as_meant, arguments), key=lambda argument: not re.match(r"[+~]*[\w./@]+=|~\w", argument)
+    )
 
 
 def _parses(value: str) -> bool:
@@ -40,7 +54,10 @@ def _parses(value: str) -> bool:
 
 
 def explained(error: Exception) -> InputError:
-    """Hydra's advice for a mistyped name is to add it with a +, after which it would be ignored."""
+    """One of `CONFIG_ERRORS`. Hydra's advice for a mistyped name, to add a +, would have it ignored."""
+    if isinstance(error, YAMLError):
+        problem = " ".join(str(error).split())
+        return InputError(f"a config is not valid YAML ({problem})", remedy="Correct it; indent with spaces.")
     if unknown := re.match(r"Could not override '(.+)'\.\s+To append", str(error)):
         name = unknown[1]
         added = f", or add one of Lightning's with +{name}" if name.startswith("trainer.") else ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.core.tubes import VideoTubes
 from motionrec.io.label_sets import on_decoded_clock, read_label_set
 from motionrec.io.labels import LabelFile, checked, respell
@@ -29,6 +30,7 @@ class Score:
         return self.evaluation.flat()
 
 
+@takes_paths
 def score(
     found: Path | str,
     truth: Path | str,

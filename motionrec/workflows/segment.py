@@ -12,6 +12,7 @@ import numpy as np
 
 from motionrec.core.errors import InputError
 from motionrec.core.memory import reuse_freed_memory
+from motionrec.core.paths import takes_paths
 from motionrec.core.points import Keypoints
 from motionrec.fitting.segmenting import Follower, Hints, best_start
 from motionrec.io.files import write_json
@@ -34,6 +35,7 @@ class _Prompts:
         return Hints.of(self.keypoints, frame) if self.keypoints else Hints()
 
 
+@takes_paths
 def segment(
     video: Path | str,
     *,

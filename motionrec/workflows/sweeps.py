@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from motionrec.core.errors import InputError
+from motionrec.core.paths import takes_paths
 from motionrec.io import run_folder
 from motionrec.io.files import FORMAT_VERSION
 from motionrec.io.tables import write_csv
@@ -49,22 +51,26 @@ class SweepResults:
         table = Table(
             caption="Figures come from a generated sample." * any(s.generated for s in self.settings)
         )
-        for heading in ("setting", "jobs", "failed", *self.headlines):
+        for heading in ("setting", "runs", "failed", *self.headlines):
             table.add_column(Text(heading), overflow="fold")
         for setting in self.settings:
             spreads = [
                 " ± ".join(f"{x:.3f}" for x in setting.spread(m) if x is not None) for m in self.headlines
             ]
-            cells = [setting.overrides, str(len(setting.jobs)), " ".join(setting.failed), *spreads]
+            failed = ", ".join(f"job {job}" for job in setting.failed) or "none"
+            cells = [setting.overrides, str(len(setting.jobs)), failed, *spreads]
             table.add_row(*map(Text, cells))
         console = Console(markup=False, highlight=False)
         console.print(table)
         console.print(f"Results: {self.path}", soft_wrap=True)
 
 
+@takes_paths
 def summarise_sweep(folder: Path | str) -> SweepResults:
     """Write `results.csv` for the runs under `folder`: each metric's mean and spread over seeds and folds."""
     folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError("no such folder", file=folder, remedy="Give a folder of runs.")
     jobs = sorted(
         (path.parent for path in folder.rglob(run_folder.JOB)), key=lambda job: (len(str(job)), job)
     )

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from motionrec.core.errors import InputError
 from motionrec.core.memory import collect_rarely, reuse_freed_memory
+from motionrec.core.paths import takes_paths
 from motionrec.training.processes import MESSAGE, end_with_first_process
 from motionrec.training.run import Run
-from motionrec.workflows.overrides import as_meant, explained, quoted
+from motionrec.workflows.overrides import CONFIG_ERRORS, as_meant, explained, quoted
 
 
+@takes_paths
 def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None) -> dict[str, Any]:
     """Run the experiment that Hydra's `overrides` describe into the folder `out`; return its metrics.
 
@@ -27,7 +28,7 @@ def train(*overrides: str, out: Path | str, config_dir: Path | str | None = None
     try:
         with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
             config = hydra.compose("config", [*map(as_meant, overrides), *search])
-    except HydraException as error:
+    except CONFIG_ERRORS as error:
         raise explained(error) from None
     return run_experiment(config, Path(out), overrides)
 

@@ -42,10 +42,10 @@ def train_tubes(run: Run) -> dict[str, Any]:
     config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
     settings = TubeSettings.read(config)
     reused = None if config["reuse"] is None else Path(str(config["reuse"])).expanduser()
-    dataset = _dataset(
-        run, settings.source, checked(SampleSize, config["data"]["sample"], "data.sample"), reused
-    )
-    model = _reused_model(reused, settings.design) if reused else _new_model(run, settings, dataset)
+    sample = checked(SampleSize, config["data"]["sample"], "data.sample")
+    model = reused and _reused_model(run, reused, settings.design)
+    dataset = _dataset(run, settings.source, sample, reused)
+    model = model or _new_model(run, settings, dataset)
     data = TubeData(run, dataset, model.analysis)
     if not reused:
         fit_detector(run, settings, model.detector, data)
@@ -93,8 +93,10 @@ def _new_model(run: Run, settings: TubeSettings, dataset: Dataset) -> TubeModel:
     return TubeModel(design, detector, classes, classes, run.generated)
 
 
-def _reused_model(folder: Path, design: Design) -> TubeModel:
+def _reused_model(run: Run, folder: Path, design: Design) -> TubeModel:
     model = TubeModel.load(folder)
+    if run.generated and not model.generated:
+        raise InputError("was trained on your own data", file=folder, remedy="Give its data.root as well.")
     kind = model.design.network.kind
     if kind != design.network.kind:  # the decoder's settings would be on another scale
         raise InputError(f"holds a {kind} network", file=folder, remedy="Name the experiment that made it.")

@@ -1,5 +1,6 @@
 import pytest
 
+import motionrec
 from motionrec.core.errors import InputError
 from motionrec.io.recording_labels import read_recording_labels
 
@@ -44,3 +45,9 @@ def test_faults_are_named(folder, row, words):
     (folder / "list.csv").write_text(f"file,subject,label\n001,A,sound\n{row}\n")
     with pytest.raises(InputError, match=words):
         read_recording_labels(folder)
+
+
+def test_inspect_counts_a_table_of_labels(folder):
+    (folder / "list.csv").write_text("file,subject,label\n001,Bella,sound\nb,Bella,LF\nc,Star,LF\n")
+    fields = motionrec.inspect(folder / "list.csv")
+    assert (fields["kind"], fields["subjects"], fields["classes"]) == ("labels", 2, {"sound": 1, "LF": 2})

@@ -1,5 +1,6 @@
 import csv
 import shutil
+from pathlib import Path
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 import motionrec
 from motionrec import InputError
 from motionrec.io.run_folder import read_config
-from motionrec.workflows.overrides import as_meant
+from motionrec.workflows.overrides import as_meant, command_line
 
 
 def value_of(argument):
@@ -76,3 +77,39 @@ def test_a_wrong_tube_setting_is_named_before_any_work(tmp_path, override):
     with pytest.raises(InputError, match=override.lstrip("+").partition("=")[0]):
         motionrec.train("experiment=liris_hms", override, f"cache_dir={tmp_path}/cache", out=tmp_path / "run")
     assert not (tmp_path / "cache").exists()
+
+
+def test_flags_may_stand_between_overrides():
+    typed = ["experiment=toy", "-m", "--config-dir", "mine", "~seed", "+lr=1"]
+    assert command_line(typed) == ["experiment=toy", "~seed", "+lr=1", "-m", "--config-dir", "mine"]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert value_of("hydra.run.dir=~/run") == str(tmp_path / "run")
+    assert motionrec.summarise_sweep("~").path == tmp_path / "results.csv"
+
+
+def test_the_manuals_own_experiment_takes_effect_and_a_broken_one_is_refused(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/running.md").read_text(encoding="utf-8")
+    example = manual.partition("```yaml\n")[2].partition("```")[0]
+    (tmp_path / "experiment").mkdir()
+    for text, words in [
+        (example, "/data/ward: no such"),
+        (f"# Mine\n{example}", "first line"),
+        ("a:\n\tb: 1", "YAML"),
+    ]:
+        (tmp_path / "experiment/ward.yaml").write_text(text)
+        with pytest.raises(InputError, match=words):
+            motionrec.train("experiment=ward", out=tmp_path / "run", config_dir=tmp_path)
+
+
+def test_a_file_is_no_output_folder(toy, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="file: is a file, not a folder"):
+        toy(tmp_path / "file/run")
+
+
+def test_a_wrong_wandb_setting_is_named(toy, tmp_path, wandb_records):
+    with pytest.raises(InputError, match=r"logger.*mode.*offline"):
+        toy(tmp_path / "run", "logger=wandb", "logger.mode=ofline")

@@ -72,6 +72,7 @@ def test_weights_that_would_run_code_are_refused(tmp_path):
 
 def test_a_folder_keeps_its_run_against_other_settings_other_data_and_a_full_disk(toy, tmp_path, monkeypatch):
     folder, data = tmp_path / "run", f"data.root='{tmp_path}'"
+    toy(folder, f"data.root={tmp_path}/")
     toy(folder, data)
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     with pytest.raises(InputError, match=r"lr=0\.05, not 0\.1"):
@@ -86,7 +87,7 @@ def test_a_folder_keeps_its_run_against_other_settings_other_data_and_a_full_dis
         patch.setattr(os, "fsync", full)
         toy(folder, data)
     (tmp_path / "labels.csv").write_text("corrected")
-    with pytest.raises(InputError, match=r"data\.root changed"):
+    with pytest.raises(InputError, match="those files have changed"):
         toy(folder, data)
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
 

@@ -46,7 +46,8 @@ def test_the_table_pools_seeds_and_folds(tmp_path):
 
 
 def test_optuna_tunes_towards_the_experiments_goal(sweep, tmp_path):
-    sweep("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "lr=interval(0.001,0.1)")
+    for _ in ("run", "resume"):
+        sweep("hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "lr=interval(0.001,0.1)")
     best = OmegaConf.load(tmp_path / "sweep/optimization_results.yaml").best_value
     assert best == max(metrics(tmp_path / "sweep" / job)["val/score"] for job in "012")
 

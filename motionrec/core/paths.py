@@ -1,0 +1,45 @@
+"""Paths as users give them to the public functions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from motionrec.core.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def takes_paths(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Expands `~/`, which Python never does and a shell does not in `--out=~/x`."""
+
+    @wraps(function)
+    def called(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with files_and_folders_told_apart():
+            return function(*map(_at_home, args), **{name: _at_home(kwargs[name]) for name in kwargs})
+
+    return called
+
+
+def _at_home(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_at_home, value))
+    if isinstance(value, str | Path) and Path(value).parts[:1] == ("~",):
+        return type(value)(Path(value).expanduser())
+    return value
+
+
+@contextmanager
+def files_and_folders_told_apart() -> Iterator[None]:
+    try:
+        yield
+    except (FileExistsError, NotADirectoryError) as error:
+        path = Path(error.filename or "")
+        if file := next(filter(Path.is_file, [path, *path.parents]), None):
+            raise InputError("is a file, not a folder", file=file, remedy="Give a folder's name.") from None
+        raise
+    except IsADirectoryError as error:
+        folder = error.filename2 or error.filename
+        raise InputError("is a folder, not a file", file=folder, remedy="Give a file's name.") from None
