@@ -52,7 +52,8 @@ def fit_template(
         )
         wanted, sources = np.tile(wanted, 2), np.tile(sources, 2)
     flat, folds = features.reshape(len(features), -1), np.unique(sources, return_inverse=True)[1] % _FOLDS
-    model = LogisticRegression(C=_C, class_weight="balanced", tol=1e-3, max_iter=200)
+    model = LogisticRegression(class_weight="balanced", tol=1e-3, max_iter=200)
+    model.set_params(**{"alpha": 1 / _C} if hasattr(model, "alpha") else {"C": _C})  # renamed in 1.10
     held_out = np.zeros(len(flat))
     for held in (folds == fold for fold in np.unique(folds)):
         if len(set(wanted[~held])) == 2:

@@ -50,10 +50,8 @@ def test_a_killed_run_resumes_to_the_same_result(toy, toy_arguments, tmp_path, m
 def test_a_terminated_run_does_not_exit_as_a_success(toy, tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_STOP", "first 0 1")
     monkeypatch.setenv("TOY_KILL", "SIGTERM")
-    handler = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit, match="143"):
         toy(tmp_path)
-    signal.signal(signal.SIGTERM, handler)
 
 
 def test_a_damaged_checkpoint_is_trained_again(toy, tmp_path):

@@ -86,10 +86,8 @@ def test_loader_processes_and_a_stop_between_epochs_change_nothing(eager, tmp_pa
 
 def test_sigterm_stops_a_run_while_it_scores(tiny_run, eager, tmp_path, monkeypatch):
     monkeypatch.setattr(ClipScoring, "on_predict_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM))
-    handler = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit, match="143"):
         motionrec.train("experiment=tubes", *eager, f"reuse={tiny_run}", out=tmp_path)
-    signal.signal(signal.SIGTERM, handler)
 
 
 def test_two_processes_find_the_same_tubes_as_one(tiny_run, eager, tmp_path):
