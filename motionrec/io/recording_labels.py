@@ -88,7 +88,7 @@ def _identity(text: str) -> str:
 def _find_table(root: Path) -> Table:
     if root.is_file():
         raise InputError("is not a folder", file=root, remedy="Give the folder that holds it as data.root.")
-    tables = []
+    tables: list[Table] = []
     for path in sorted(root.iterdir()):
         if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
             with suppress(InputError):
