@@ -1,13 +1,14 @@
 """Masks in COCO's compressed run-length form."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Bool
 from pycocotools import mask as coco
 
 from motionrec.core.tubes import Rle
+
+_MOST_CHARACTERS = 6  # of one number
 
 
 def encode(mask: Bool[np.ndarray, "height width"]) -> Rle:
@@ -69,24 +70,38 @@ def are_whole(masks: Sequence[Rle]) -> bool:
 
 
 def _runs(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The runs of all the strings, and the index of each string's first. A character holds five bits."""
-    codes = np.frombuffer("".join(strings).encode("ascii"), np.uint8).astype(np.int64) - 48
-    ends, closing = np.cumsum([len(string) for string in strings]), codes & 0x20 == 0
-    last = np.flatnonzero(closing)
-    digits = np.diff(last, prepend=-1)
-    if not all(strings) or not closing[ends - 1].all() or digits.max() > 6 or np.any(codes >> 6):
+    """The runs of all the strings, and the index of each string's first."""
+    values, bounds = _numbers(strings)
+    first, heads = bounds[:-1], values[bounds[:-1]]
+    # From the fourth on, each is stored as its difference from the last but one. So all the numbers at even
+    # places, and all at odd places, are summed at once, and each string takes off what came before it.
+    values[first] = 0
+    for parity in (0, 1):
+        places = (bounds + 1 - parity) // 2
+        sums = np.cumsum(np.r_[0, values[parity::2]])
+        values[parity::2] = sums[1:] - np.repeat(sums[places[:-1]], np.diff(places))
+    values[first] = heads
+    return values, first
+
+
+def _numbers(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A character holds five bits, the lowest first; a sixth says that more follow. The last has the sign."""
+    codes = np.frombuffer("".join(strings).encode("ascii"), np.uint8) - np.uint8(48)
+    ends = np.cumsum([0, *map(len, strings)])
+    if not all(strings) or codes.max() > 63 or codes[ends[1:] - 1].max() > 31:
         raise ValueError("not a run-length string")
-    starts = last + 1 - digits
-    values = np.add.reduceat(
-        (codes & 0x1F) << 5 * (np.arange(len(codes)) - np.repeat(starts, digits)), starts
-    )
-    values -= (codes[last] >> 4 & 1) << 5 * digits
-    bounds = np.r_[0, np.searchsorted(last, ends)].tolist()
-    for first, end in pairwise(bounds):
-        # From the fourth on, each is stored as its difference from the last but one.
-        for alternate in (values[first + 1 : end : 2], values[first + 2 : end : 2]):
-            np.add.accumulate(alternate, out=alternate)
-    return values, np.array(bounds[:-1])
+    last = np.flatnonzero(codes < 32)
+    values = (codes[last] ^ 16).astype(np.int64) - 16
+    rows = np.flatnonzero(codes[last - 1] > 31)
+    for back in range(1, _MOST_CHARACTERS):
+        if not len(rows):
+            break
+        places = last[rows] - back
+        values[rows] = values[rows] * 32 + (codes[places] & 31)
+        rows = rows[codes[places - 1] > 31]
+    if len(rows):
+        raise ValueError("a run is too long")
+    return values, np.searchsorted(last, ends)
 
 
 def _as_text(mask: dict) -> Rle:
