@@ -1,9 +1,9 @@
 defaults: [paper, _self_]
 
 overlap_weight: [1.0, 0.3, 3.0]
-switch_cost: [1.0, 0.5, 2.0, 4.0]
+switch_cost: [2.0, 1.0, 0.5, 4.0]
 rival_classes: [true, false]
-min_score: [-0.5, -1.5, -1.0, -0.25, 0.0, 0.3]
+min_score: [-0.25, -1.5, -1.0, -0.5, 0.0, 0.3]
 min_frames: 1
 area_ratio: null
 max_paths: null
