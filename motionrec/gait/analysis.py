@@ -176,7 +176,7 @@ def _wrong_size(track: Track) -> list[str]:
     for part in [part for part in ("withers", "pelvis") if part in track.parts] or track.parts:
         height = float(np.median(track.positions[:, track.parts[part], 2].mean(1) - floor))
         if not _HEIGHTS[0] < height < _HEIGHTS[1]:
-            return [f"As read, the {part} is {height:.3g} m above the feet. Check --unit and --up."]
+            return [f"As read, the {part} would be {height:,.2f} m above the feet. Check --unit and --up."]
     return []
 
 
