@@ -2,8 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,6 @@ from torch.utils.data import DataLoader, Dataset
 
 from motionrec.gait.classifier import Classifier, Example
 from motionrec.gait.study import accuracy, confusion
-
-
-@contextmanager
-def limited_threads(count: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 class WindowDraws(Dataset):

@@ -22,6 +22,7 @@ from hydra.core.utils import env_override
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 
 from motionrec.core.errors import InputError
+from motionrec.core.threads import torch_threads
 
 WORKER = "motionrec.workflows.train"
 MESSAGE = "message.txt"
@@ -64,12 +65,12 @@ def process_group(config: Mapping[str, Any], folder: Path) -> Iterator[Path]:
 @contextmanager
 def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> Iterator[None]:
     """This process becomes the first of `count`, and shares its threads out among them."""
-    threads = torch.get_num_threads()
+    threads = max(torch.get_num_threads() // count, 1)
     shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "NODE_RANK": "0", "LOCAL_RANK": "0"}
-    shared["OMP_NUM_THREADS"] = str(max(threads // count, 1))
+    shared["OMP_NUM_THREADS"] = str(threads)
     if sys.platform == "linux":
         shared["GLOO_SOCKET_IFNAME"] = "lo"
-    with tempfile.TemporaryDirectory() as scratch, env_override(shared):
+    with tempfile.TemporaryDirectory() as scratch, env_override(shared), torch_threads(threads):
         job, message = Path(scratch) / "job.json", Path(scratch) / MESSAGE
         job.write_text(json.dumps({"config": config, "folder": str(folder), "path": sys.path}))
         command = [sys.executable, "-m", WORKER, str(job)]
@@ -77,7 +78,6 @@ def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> 
             subprocess.Popen(command, stdin=subprocess.PIPE, env={**os.environ, "LOCAL_RANK": str(n)})
             for n in range(1, count)
         ]
-        torch.set_num_threads(max(threads // count, 1))
         try:
             yield
             for worker in workers:
@@ -89,7 +89,6 @@ def _workers(config: Mapping[str, Any], folder: Path, count: int, port: int) -> 
                 raise ChildProcessError(f"one of the run's processes ended with status {killed[0]}") from None
             raise
         finally:
-            torch.set_num_threads(threads)
             for worker in workers:
                 worker.kill()
                 worker.communicate()

@@ -93,7 +93,7 @@ class Run:
         return self.rank == 0
 
     def __enter__(self) -> Self:
-        resolved = cast(
+        self.resolved = resolved = cast(
             dict[str, Any], OmegaConf.to_container(self.config, resolve=True, throw_on_missing=True)
         )
         logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)

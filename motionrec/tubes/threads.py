@@ -9,6 +9,8 @@ from functools import cache
 import cv2
 import torch
 
+from motionrec.core.threads import torch_threads
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -28,12 +30,9 @@ def opencv_threads(count: int) -> Iterator[None]:
 def shared_threads(workers: int) -> Iterator[int]:
     """Each of `workers` gets its share of torch's threads; one that waits for a busy core stalls them all."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(share := max(1, threads // workers))
-    try:
-        with opencv_threads(max(1, threads // 4)):
-            yield share
-    finally:
-        torch.set_num_threads(threads)
+    share = max(1, threads // workers)
+    with torch_threads(share), opencv_threads(max(1, threads // 4)):
+        yield share
 
 
 def lasting_pool(workers: int, share: int) -> ThreadPoolExecutor:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 import numpy as np
-from omegaconf import OmegaConf
 
 from motionrec.core.errors import InputError
 from motionrec.core.settings import Count, Positive, checked
@@ -58,7 +57,7 @@ class _Source:
 
 def hsmal_fit(run: Run) -> dict[str, Any]:
     """One recording's files go into the run folder itself; several get a folder each."""
-    config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
+    config = run.resolved
     trainer = run.trainer(inference_mode=False, use_distributed_sampler=False, enable_progress_bar=False)
     job = _job(config, str(trainer.strategy.root_device), run.generated)
     trials = _trials(run, checked(_Source, config["data"], "data"), job.settings)

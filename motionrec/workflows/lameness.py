@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from annotated_types import MinLen
-from omegaconf import OmegaConf
 from rich.markup import escape
 from rich.table import Table
 
 from motionrec.core.errors import InputError
 from motionrec.core.precision import lightning_precision
 from motionrec.core.settings import Count, checked
+from motionrec.core.threads import torch_threads
 from motionrec.gait.classifier import Classes, Classifier, Example
 from motionrec.gait.recipe import Recipe
 from motionrec.gait.recordings import ReadOptions, Recording, read_recording
@@ -26,7 +26,7 @@ from motionrec.io.recording_labels import Labelled, read_recording_labels
 from motionrec.report.page import write_page
 from motionrec.samples.lameness import Herd, herd_folder, write_examination
 from motionrec.training.checkpoints import reseed
-from motionrec.training.lameness import Curves, KeepBest, LamenessData, LamenessModule, limited_threads
+from motionrec.training.lameness import Curves, KeepBest, LamenessData, LamenessModule
 from motionrec.training.run import Run
 
 Item = TypeVar("Item")
@@ -87,7 +87,7 @@ class _Trained:
 
 
 def run_lameness(run: Run) -> dict[str, Any]:
-    config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
+    config = run.resolved
     source, study = checked(_Source, config["data"], "data"), checked(_Study, config["study"], "study")
     recipe = Recipe.of(config["recipe"])
     mirroring = _listed(recipe.mirror if study.mirroring is None else study.mirroring)
@@ -179,7 +179,7 @@ def _train_all(run: Run, stages: Sequence[_Stage]) -> list[_Trained]:
     results = []
     for first in range(0, len(stages), run.processes):
         turn = stages[first : first + run.processes]
-        with limited_threads(turn[0].recipe.training.threads):
+        with torch_threads(turn[0].recipe.training.threads):
             results += run.gather([_train(run, stage) for stage in run.shard(turn)])
         for number, (stage, trained) in enumerate(zip(turn, results[first:], strict=True), first + 1):
             for epoch, values in enumerate(trained.epochs):

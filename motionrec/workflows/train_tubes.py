@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
-
-from omegaconf import OmegaConf
+from typing import Any
 
 from motionrec.core.errors import InputError
 from motionrec.core.settings import checked
@@ -39,7 +37,7 @@ _ONLINE_METRICS = ("online_liris_f1", "online_video_map_20", "online_video_map_5
 
 def train_tubes(run: Run) -> dict[str, Any]:
     started = time.monotonic()
-    config = cast(dict[str, Any], OmegaConf.to_container(run.config, resolve=True))
+    config = run.resolved
     settings = TubeSettings.read(config)
     reused = None if config["reuse"] is None else Path(str(config["reuse"])).expanduser()
     sample = checked(SampleSize, config["data"]["sample"], "data.sample")
