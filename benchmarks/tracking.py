@@ -23,12 +23,6 @@ PHOTO_NAMES = [
     *("right_stifle", "right_elbow"),
 ]
 VIEWS = {"side": (3, -9, 1.5), "front": (14, 0.5, 1.5), "rear": (-5, 0.5, 1.5)}
-WITHOUT_BF16 = """
-import torch
-torch.cpu._is_avx512_bf16_supported = lambda: False
-from motionrec.cli.main import main
-main()
-"""
 
 
 def show(name, found, true, confidence):
@@ -187,7 +181,7 @@ def hrnet():
 def timed(seconds, *options):
     with tempfile.TemporaryDirectory() as folder:
         call("tracking", f"full_hd({seconds})", folder)
-        cost = measure(["-c", WITHOUT_BF16, "track", "trot.mp4", "--out", "out", *options], folder)
+        cost = measure(["-m", "motionrec", "track", "trot.mp4", "--out", "out", *options], folder)
     print(f"{seconds} s of 1080p at 60 fps: {cost}", flush=True)
     return cost
 

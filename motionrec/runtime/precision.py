@@ -1,5 +1,6 @@
 """bfloat16 where the hardware has it; where it is emulated, it is several times slower than float32."""
 
+import os
 from typing import Literal
 
 import torch
@@ -7,6 +8,8 @@ import torch
 
 def has_bf16(device: torch.device | str) -> bool:
     """`device` may also be one of Lightning's accelerators, such as `auto` or `gpu`."""
+    if os.environ.get("MOTIONREC_FLOAT32") == "1":
+        return False
     kind = str(device).partition(":")[0]
     if kind in ("cuda", "gpu", "auto") and torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
