@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from motionrec.core import boxes as box_maths
-from motionrec.perception.hub import normalised, pretrained_weights
-from motionrec.runtime.precision import has_bf16
+from motionrec.perception.hub import Layers, normalised, pretrained_weights
+from motionrec.runtime.layers import Activation, Convolution, attention
 
 REPOSITORY = "facebook/detr-resnet-50"
 _NAMES = (
@@ -36,6 +36,7 @@ _LAYERS = 6
 _HEADS = 8
 _WIDTH = 256
 _SAME_OBJECT = 0.7
+_INT8 = r"\.fc\d|projection"
 
 
 class Detections(NamedTuple):
@@ -52,20 +53,8 @@ class Detections(NamedTuple):
 class ObjectDetector:
     def __init__(self, device: torch.device | str = "cpu") -> None:
         weights = pretrained_weights(REPOSITORY, "MOTIONREC_DETR", "class_labels_classifier.weight")
-        for name in [name.removesuffix(".running_var") for name in weights if name.endswith(".running_var")]:
-            convolution = name.replace(".bn", ".conv").replace("downsample.1", "downsample.0")
-            scale = weights[f"{name}.weight"] * (weights[f"{name}.running_var"] + 1e-5).rsqrt()
-            folded = weights[f"{convolution}.weight"] * scale[:, None, None, None]
-            folded = folded.to(
-                memory_format=torch.channels_last, dtype=torch.bfloat16 if has_bf16(device) else torch.float32
-            )
-            weights[f"{convolution}.weight"] = folded
-            weights[f"{convolution}.bias"] = (
-                weights[f"{name}.bias"] - scale * weights[f"{name}.running_mean"]
-            ).to(folded)
-        if has_bf16(device):
-            weights |= {name: tensor.bfloat16() for name, tensor in weights.items() if ".fc" in name}
-        self._weights = {name: tensor.to(device) for name, tensor in weights.items()}
+        self._layers = Layers(weights, device, _INT8)
+        self._convolutions: dict[str, Convolution] = {}
 
     def detect(
         self,
@@ -92,65 +81,74 @@ class ObjectDetector:
     @torch.no_grad()
     def queries(self, image: UInt8[np.ndarray, "height width 3"]) -> tuple[np.ndarray, ...]:
         """For each query: COCO's class probabilities, a box's centre and sides from 0 to 1, and features."""
-        features = F.conv2d(self._resnet(image).float(), *self._layer("model.input_projection"))[0]
-        places = _sine_positions(*features.shape[1:]).to(features)
-        memory = features.flatten(1).T
+        layers = self._layers
+        features = self._resnet(image)
+        places = _sine_positions(*features.shape[2:]).to(layers.device)
+        memory = layers.linear("model.input_projection", features.flatten(2).mT).float()
         for layer in range(_LAYERS):
             name = f"model.encoder.layers.{layer}"
             memory = self._mix(name, self._attend(f"{name}.self_attn", memory, places, memory, places))
-        slots = self._weights["model.query_position_embeddings.weight"]
-        objects = torch.zeros_like(slots)
+        slots = layers.tensor("model.query_position_embeddings.weight")
+        objects = torch.zeros_like(slots)[None]
         for layer in range(_LAYERS):
             name = f"model.decoder.layers.{layer}"
             objects = self._attend(f"{name}.self_attn", objects, slots, objects, slots)
             objects = self._mix(name, self._attend(f"{name}.encoder_attn", objects, slots, memory, places))
-        objects = F.layer_norm(objects, [_WIDTH], *self._layer("model.decoder.layernorm"))
-        hidden = self._linear("bbox_predictor.layers.0", objects).relu()
-        boxes = self._linear(
-            "bbox_predictor.layers.2", self._linear("bbox_predictor.layers.1", hidden).relu()
-        )
-        probabilities = self._linear("class_labels_classifier", objects).softmax(1)
-        return tuple(values.cpu().numpy() for values in (probabilities, boxes.sigmoid(), objects))
+        objects = layers.norm("model.decoder.layernorm", objects[0])
+        probabilities = self._precisely("class_labels_classifier", objects).softmax(1)
+        hidden = self._precisely("bbox_predictor.layers.0", objects).relu()
+        hidden = self._precisely("bbox_predictor.layers.1", hidden).relu()
+        boxes = self._precisely("bbox_predictor.layers.2", hidden).sigmoid()
+        return tuple(values.cpu().numpy() for values in (probabilities, boxes, objects))
 
-    def _layer(self, name: str) -> tuple[Tensor, Tensor]:
-        return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+    def _precisely(self, name: str, values: Tensor) -> Tensor:
+        """In float32 on every device, since bfloat16 would round a box by several pixels."""
+        return F.linear(values, self._layers.tensor(f"{name}.weight"), self._layers.tensor(f"{name}.bias"))
 
-    def _linear(self, name: str, values: Tensor) -> Tensor:
-        weight, bias = self._layer(name)
-        return F.linear(values.to(weight), weight, bias)
-
-    def _convolve(self, name: str, features: Tensor, stride: int = 1) -> Tensor:
-        weight, bias = self._layer(f"{_RESNET}.{name}")
-        return F.conv2d(features, weight, bias, stride, weight.shape[-1] // 2)
+    def _convolve(self, name: str, features: Tensor, activation: Activation, stride: int = 1) -> Tensor:
+        if name not in self._convolutions:
+            stored = self._layers.stored
+            norm = f"{_RESNET}.{name.replace('conv', 'bn').replace('downsample.0', 'downsample.1')}"
+            scale = stored[f"{norm}.weight"] * (stored[f"{norm}.running_var"] + 1e-5).rsqrt()
+            weight = stored[f"{_RESNET}.{name}.weight"] * scale[:, None, None, None]
+            self._convolutions[name] = Convolution(
+                weight,
+                stored[f"{norm}.bias"] - scale * stored[f"{norm}.running_mean"],
+                self._layers.device,
+                int8=True,
+                stride=stride,
+                padding=weight.shape[-1] // 2,
+                activation=activation,
+            )
+        return self._convolutions[name](features)
 
     def _resnet(self, image: np.ndarray) -> Tensor:
-        pixels = normalised(image[None], self._weights[f"{_RESNET}.conv1.weight"])
-        features = F.max_pool2d(self._convolve("conv1", pixels, 2).relu_(), 3, 2, 1)
+        pixels = normalised(image[None], torch.empty(0, device=self._layers.device))
+        features = F.max_pool2d(self._convolve("conv1", pixels, "relu", 2), 3, 2, 1)
         for stage, blocks in enumerate(_RESNET_BLOCKS, 1):
             for block in range(blocks):
                 name = f"layer{stage}.{block}"
                 stride = 2 if stage > 1 and block == 0 else 1
-                hidden = self._convolve(f"{name}.conv1", features).relu_()
-                hidden = self._convolve(f"{name}.conv2", hidden, stride).relu_()
-                shortcut = features if block else self._convolve(f"{name}.downsample.0", features, stride)
-                features = self._convolve(f"{name}.conv3", hidden).add_(shortcut).relu_()
+                hidden = self._convolve(f"{name}.conv1", features, "relu")
+                hidden = self._convolve(f"{name}.conv2", hidden, "relu", stride)
+                if block == 0:
+                    features = self._convolve(f"{name}.downsample.0", features, "none", stride)
+                features = self._convolve(f"{name}.conv3", hidden, "none").add_(features).relu_()
         return features
 
     def _attend(
         self, name: str, tokens: Tensor, places: Tensor, source: Tensor, source_places: Tensor
     ) -> Tensor:
+        layers = self._layers
         inputs = {"q": tokens + places, "k": source + source_places, "v": source}
-        query, key, value = (
-            self._linear(f"{name}.{part}_proj", values).unflatten(1, (_HEADS, -1)).transpose(0, 1)[None]
-            for part, values in inputs.items()
-        )
-        mixed = F.scaled_dot_product_attention(query, key, value)[0].transpose(0, 1).flatten(1)
-        summed = tokens + self._linear(f"{name}.out_proj", mixed)
-        return F.layer_norm(summed, [_WIDTH], *self._layer(f"{name}_layer_norm"))
+        query, key, value = (layers.linear(f"{name}.{part}_proj", values) for part, values in inputs.items())
+        update = layers.linear(f"{name}.out_proj", attention(query, key, value, _HEADS))
+        return layers.norm(f"{name}_layer_norm", tokens + update)
 
     def _mix(self, name: str, tokens: Tensor) -> Tensor:
-        summed = tokens + self._linear(f"{name}.fc2", self._linear(f"{name}.fc1", tokens).relu_())
-        return F.layer_norm(summed, [_WIDTH], *self._layer(f"{name}.final_layer_norm"))
+        layers = self._layers
+        update = layers.linear(f"{name}.fc2", layers.linear(f"{name}.fc1", tokens).relu_())
+        return layers.norm(f"{name}.final_layer_norm", tokens + update)
 
 
 def _sine_positions(rows: int, columns: int) -> Float[Tensor, "cells width"]:

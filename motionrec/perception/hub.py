@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,12 +12,56 @@ from jaxtyping import Float, UInt8
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn import functional as F
 
 from motionrec.core.errors import InputError
+from motionrec.runtime.layers import Linear
 
 _WEIGHTS = "model.safetensors"
 _MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
 _SPREAD = 255 * torch.tensor([0.229, 0.224, 0.225])
+
+
+class Layers:
+    """A network's layers, by the names of their weights.
+
+    Each is made ready when it is first used, so the parts that never run stay on the disk. `int8` is a
+    pattern that is found in the names of the linear layers which may compute with integers.
+    """
+
+    def __init__(
+        self, stored: dict[str, Tensor], device: torch.device | str, int8: str | None = None
+    ) -> None:
+        self.stored = stored
+        self.device = torch.device(device)
+        self._int8 = int8
+        self._tensors: dict[str, Tensor] = {}
+        self._linears: dict[tuple[str, ...], Linear] = {}
+
+    def tensor(self, name: str) -> Tensor:
+        if name not in self._tensors:
+            self._tensors[name] = self.stored[name].to(self.device, torch.float32)
+        return self._tensors[name]
+
+    def linear(self, name: str, values: Tensor) -> Tensor:
+        return self.linears((name,), values)
+
+    def linears(self, names: tuple[str, ...], values: Tensor) -> Tensor:
+        """The outputs of several layers side by side, from one product."""
+        if names not in self._linears:
+            weights = [self.stored[f"{name}.weight"].flatten(1) for name in names]
+            biases = [self.stored[f"{name}.bias"] for name in names if f"{name}.bias" in self.stored]
+            self._linears[names] = Linear(
+                torch.cat(weights) if len(names) > 1 else weights[0],
+                torch.cat(biases) if biases else None,
+                self.device,
+                int8=bool(self._int8 and re.search(self._int8, names[0])),
+            )
+        return self._linears[names](values)
+
+    def norm(self, name: str, values: Tensor, epsilon: float = 1e-5) -> Tensor:
+        weight, bias = self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+        return F.layer_norm(values.float(), weight.shape, weight, bias, epsilon)
 
 
 def pretrained_weights(repository: str, variable: str, expected: str) -> dict[str, Tensor]:
@@ -59,6 +104,14 @@ def _download(repository: str, name: str) -> str:
         return stored
     logging.getLogger(__name__).warning("Downloading %s of %s, which is needed only once.", name, repository)
     return huggingface_hub.hf_hub_download(repository, name)
+
+
+def patches(
+    images: UInt8[np.ndarray, "images height width 3"], side: int, device: torch.device
+) -> Float[Tensor, "images patches values"]:
+    """`normalised` squares of `side` pixels, each in the order of a convolution's weights."""
+    squares = normalised(images, torch.empty(0, device=device)).unfold(2, side, side).unfold(3, side, side)
+    return squares.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
 
 
 def normalised(

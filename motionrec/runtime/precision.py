@@ -1,4 +1,4 @@
-"""bfloat16 where the hardware has it; where it is emulated, it is several times slower than float32."""
+"""Which kinds of number a device computes with quickly. An emulated one is slower than float32."""
 
 import os
 from typing import Literal
@@ -27,3 +27,18 @@ def autocast(device: torch.device | str) -> torch.autocast:
 
 def lightning_precision(accelerator: str) -> Literal["bf16-mixed", "32-true"]:
     return "bf16-mixed" if has_bf16(accelerator) else "32-true"
+
+
+def has_onednn(device: torch.device | str) -> bool:
+    """Whether this is an x86 processor, on which oneDNN's products beat torch's usual ones."""
+    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return torch.device(device).type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+
+
+def has_int8(device: torch.device | str) -> bool:
+    return has_onednn(device) and os.environ.get("MOTIONREC_INT8") != "0"
+
+
+def frozen_type(device: torch.device | str) -> torch.dtype:
+    """What frozen networks compute in. Processors with bfloat16 are faster still with integers."""
+    return torch.bfloat16 if torch.device(device).type != "cpu" and has_bf16(device) else torch.float32

@@ -12,8 +12,8 @@ from motionrec.perception.hub import normalised
 
 @pytest.fixture
 def picture(monkeypatch):
-    for module in (detr, dinov2, sam2_crops, xclip):
-        monkeypatch.setattr(module, "has_bf16", lambda device: False)
+    monkeypatch.setenv("MOTIONREC_FLOAT32", "1")
+    monkeypatch.setenv("MOTIONREC_INT8", "0")
     return cv2.resize(np.random.default_rng(0).integers(0, 256, (6, 6, 3), np.uint8), (112, 112))
 
 
