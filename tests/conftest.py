@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 import cv2
@@ -43,6 +43,16 @@ def own_sigterm_handler():
     handler = signal.getsignal(signal.SIGTERM)
     yield
     signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def gpu():
+    """The device `cuda`, which is simulated where there is no real one."""
+    import torch
+    from simulated_gpu import simulated_gpu
+
+    with nullcontext() if torch.cuda.is_available() else simulated_gpu():
+        yield
 
 
 @pytest.fixture

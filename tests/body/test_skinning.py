@@ -98,7 +98,7 @@ def test_an_unknown_landmark_is_named(horse):
         horse.landmarks(["poll", "wing"])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.usefixtures("gpu")
 def test_cuda_gives_the_same(corrected):
     results = []
     for model in (corrected, deepcopy(corrected).cuda()):

@@ -260,7 +260,7 @@ def test_a_copy_under_another_subject_is_refused(tmp_path):
         motionrec.train(*QUICK, f"data.root={tmp_path / 'data'}", out=tmp_path / "run")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize(("name", "least"), [("strides", 0.9), ("paper", 0.01)])
 def test_training_on_cuda(herd, tmp_path, name, least):
     overrides = [*QUICK[:-1], f"recipe={name}", f"data.root={herd}", "trainer.accelerator=gpu"]

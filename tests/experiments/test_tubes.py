@@ -78,16 +78,13 @@ def test_the_sample_has_concurrent_actions_bystanders_and_empty_videos():
     assert any(person.speed and not person.parts for people in scenes for person in people)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("experiment", ["tubes", "liris_hms", "liris_ss"])
 def test_a_model_trained_with_cuda_detects_on_either_device(tmp_path, rooms, experiment):
-    motionrec.train(
-        f"experiment={experiment}", "+preset=tiny", "trainer.accelerator=cuda", out=tmp_path / "run"
-    )
+    settings = [f"data.root={rooms}", "trainer.accelerator=cuda", "callbacks.decode_tubes.masks=none"]
+    motionrec.train(f"experiment={experiment}", "+preset=tiny", *settings, out=tmp_path)
     for device in ("cpu", "cuda"):
-        result = motionrec.detect(
-            rooms / "test/vid0006", run=tmp_path / "run", out=tmp_path / device, device=device
-        )
+        result = motionrec.detect(rooms / "test/vid0006", run=tmp_path, masks="none", device=device)
         assert result.videos["vid0006"].frames == 40
 
 
