@@ -1,34 +1,35 @@
-"""What each decoder setting, tuning and the actor classifier are worth, on folds of the training clips.
+"""What each decoder setting is worth, on the stored validation scores of finished runs.
 
-    python benchmarks/tube_ablation.py [--jhmdb FOLDER] [--out FOLDER]
+    python benchmarks/tube_ablation.py RUN...
 
-It trains a short model for each fold, which takes about 40 CPU minutes in all; finished runs under `--out`
-are used again. ucf24 is taken from MOTIONREC_DATA, if that is set. No test list is read. The decoder is tuned
-on half of a fold's held-out groups and scored on the other half, and then the halves change places.
+No network runs and no test video is scored. The decoder is tuned on half of a run's validation groups and
+scored on the other half, and then the halves change places.
 """
 
 import argparse
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from unittest import mock
 
 import hydra
 import numpy as np
 from omegaconf import OmegaConf
 
+from motionrec.io.files.run_folder import read_config
+from motionrec.io.tubes.datasets import read_dataset
+from motionrec.io.tubes.splits import read_split
+from motionrec.runtime.paths import at_home
+from motionrec.samples.rooms import SampleSize, generate_rooms
+from motionrec.training.tubes.earlier_run import SPLIT_FILE
+from motionrec.training.tubes.scores import StoredScores
 from motionrec.tubes.decoding.decoder import decode
 from motionrec.tubes.decoding.online import decode_online
 from motionrec.tubes.decoding.tuning import F1_SHARE, IOU_THRESHOLDS, candidates, quality, tune
 from motionrec.tubes.metrics.liris import Matching
 from motionrec.tubes.metrics.pairs import ROUNDING, Pairs, one_to_one
+from motionrec.tubes.model import TubeModel
 
 RESAMPLES = 300
-SCHEDULES = {
-    "tubes": ["schedule.min_frames=6400"],
-    "liris_hms": ["schedule.min_frames=3000", "svm.frames=1000"],
-}
 CHANGES = [
     {"threshold": None},
     {"overlap_weight": 0.0},
@@ -54,21 +55,11 @@ def decoder_choices(*overrides):
         return candidates(OmegaConf.to_container(hydra.compose("config", list(overrides)).decoder))
 
 
-def wider(choices):
-    """Candidates for eight more settings, around their defaults."""
-    scaled = ("overlap_weight", "switch_cost", "smoothing", "duration_power", "short_penalty")
-    return choices | {
-        **{name: [choices[name][0] * factor for factor in (1, 0, 0.5, 2)] for name in scaled},
-        "contrast": [0.95, 0.6, 0.0],
-        "rival_classes": [False, True],
-        "top_scores": [None, 10],
-    }
-
-
 @dataclass(eq=False)
-class Fold:
-    """The held-out videos of one trained model, as pairs of scored regions and truth, and their groups."""
+class Validation:
+    """The validation videos of one run, as pairs of scored regions and truth, and their groups."""
 
+    title: str
     videos: list
     groups: np.ndarray
     classes: list
@@ -132,37 +123,20 @@ def weighted_metrics(pairs, video_weights):
     return np.column_stack([(1 - F1_SHARE) * np.mean(maps, axis=0) + F1_SHARE * f1, maps[1], maps[4], f1])
 
 
-def trained_fold(folder, root, experiment, fold, folds, classifier=True):
-    import motionrec
-    from motionrec.io.tubes.datasets import read_dataset
-    from motionrec.training.tubes.datamodule import TubeDataModule
-    from motionrec.training.tubes.scores import StoredScores
-    from motionrec.tubes.model import TubeModel
-
-    dataset = read_dataset(root)
-    labels = {}
-    for clip in dataset.train + dataset.val:
-        labels.setdefault(clip.group, min((tube.label for tube in clip.truth.tubes), default=""))
-    held_groups = sorted(labels, key=lambda group: (labels[group], group))[fold::folds]
-    held = [clip for clip in dataset.train + dataset.val if clip.group in held_groups]
-    rest = [clip for clip in dataset.train + dataset.val if clip.group not in held_groups]
-    divided = replace(dataset, train=rest, val=[], test=held)
-
-    run = folder / f"{experiment}-{fold}{'' if classifier else '-no-classifier'}"
-    overrides = [f"data.root={root}", "data.val_share=0", f"seed={fold}", "schedule.passes=0"]
-    overrides += [*SCHEDULES[experiment], "callbacks.decode_tubes.masks=none"]
-    if experiment == "tubes" and root.name == "ucf24":
-        overrides.append("schedule.min_frames=5600")
-    if not classifier:
-        overrides += ["network.classifier_boxes=0", "network.pruning.min_score=0.04"]
-    with mock.patch.object(TubeDataModule, "read", lambda _: divided):
-        motionrec.train(f"experiment={experiment}", *overrides, out=run)
-    model = TubeModel.load(run)
-    return Fold(
-        [(replace(StoredScores(run).read(clip), shapes=None), clip.truth) for clip in held],
-        np.unique([clip.group for clip in held], return_inverse=True)[1],
+def read_run(folder):
+    config = at_home(read_config(folder))
+    data, cache = config["data"], Path(config["cache_dir"])
+    root = data["root"] or generate_rooms(cache / "samples", SampleSize(**data["sample"]))
+    number = data["split"] if isinstance(data["split"], int) else 1
+    dataset = read_dataset(root, data["first_frame"], data["attribute"], cache, number)
+    clips = read_split(folder / SPLIT_FILE, dataset).val
+    model = TubeModel.load(folder)
+    return Validation(
+        f"{Path(root).name if data['root'] else 'Generated'}, `{config['name']}`",
+        [(replace(StoredScores(folder).read(clip), shapes=None), clip.truth) for clip in clips],
+        np.unique([clip.group for clip in clips], return_inverse=True)[1],
         model.classes,
-        decoder_choices(f"experiment={experiment}"),
+        decoder_choices(f"experiment={config['name']}"),
         model.detector.context,
     )
 
@@ -171,67 +145,29 @@ def print_row(title, cells):
     print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
-def print_change(title, columns, measure):
-    """`measure` gives a fold's figures with the change, or None where it was not tried."""
-    cells = []
-    for folds in columns.values():
-        changes = [figures - fold.baseline for fold in folds if (figures := measure(fold)) is not None]
-        change = np.mean(changes, axis=0)[:, 0] if changes else None
-        cells.append("" if change is None else f"{change[0]:+.1f} ± {change[1:].std():.1f}")
-    print_row(title, cells)
+def print_table(runs):
+    def print_change(title, measure):
+        changes = [(measure(run) - run.baseline)[:, 0] for run in runs]
+        print_row(title, [f"{change[0]:+z.1f} ± {change[1:].std():.1f}" for change in changes])
 
-
-def print_table(columns, without_classifier):
-    """`columns` maps a title to its folds, and `without_classifier` maps some of those to their twins."""
-    print_row("", columns)
-    print_row("---", ["---"] * len(columns))
-    print_row(
-        "Folds; held-out clips",
-        [f"{len(own)}; {sum(len(f.videos) for f in own)}" for own in columns.values()],
-    )
-    defaults = np.array([np.mean([fold.baseline[0] for fold in own], axis=0) for own in columns.values()])
-    for title, values in zip(("Quality", "Video-mAP at 0.2", "at 0.5", "F1"), defaults.T, strict=True):
-        print_row(title, [f"{value:.1f}" for value in values])
-    print_change(
-        "No classifier",
-        columns,
-        lambda fold: twin.baseline if (twin := without_classifier.get(fold)) else None,
-    )
-    print_change(
-        "Nothing tuned", columns, lambda fold: fold.measure([tune(fold.choices, fold.classes, [])] * 2)
-    )
-    print_change(
-        "Only `threshold` tuned",
-        columns,
-        lambda fold: fold.measure(fold.changed({"min_score": fold.choices["min_score"][0]})),
-    )
-    print_change("Ten settings tuned", columns, lambda fold: fold.measure(fold.tuned(wider(fold.choices))))
-    print_change("Online", columns, lambda fold: fold.measure(online=True))
+    print_row("", [run.title for run in runs])
+    print_row("---", ["---"] * len(runs))
+    print_row("Validation clips", [str(len(run.videos)) for run in runs])
+    print_row("Quality", [f"{run.baseline[0, 0]:.1f}" for run in runs])
+    print_change("Nothing tuned", lambda run: run.measure([tune(run.choices, run.classes, [])] * 2))
+    print_change("Online", lambda run: run.measure(online=True))
     for change in CHANGES:
         [(name, value)] = change.items()
         title = f"`{name}={'null' if value is None else str(value).lower()}`"
-        print_change(title, columns, lambda fold, change=change: fold.measure(fold.changed(change)))
+        print_change(title, lambda run, change=change: run.measure(run.changed(change)))
     paper = decoder_choices("experiment=liris_paper")
-    print_change("`decoder=paper`", columns, lambda fold: fold.measure(fold.tuned(paper)))
+    print_change("`decoder=paper`", lambda run: run.measure(run.tuned(paper)))
 
 
 if __name__ == "__main__":
-    from motionrec.samples.rooms import SampleSize, generate_rooms
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--jhmdb", type=Path, help="J-HMDB's class folders, beside its pickle")
-    parser.add_argument("--out", type=Path, default=Path("outputs/tube_ablation"))
-    options = parser.parse_args()
-    sources = {"Generated": (generate_rooms(options.out, SampleSize(train=140, test=1, frames=64)), 2)}
-    if data := os.environ.get("MOTIONREC_DATA"):
-        sources["ucf24"] = (Path(data) / "ucf24", 3)
-    if options.jhmdb:
-        sources["J-HMDB"] = (options.jhmdb, 2)
-    columns, twins = {}, {}
-    for name, (root, count) in sources.items():
-        trained = partial(trained_fold, options.out / name, root, folds=count)
-        columns[name] = [trained("tubes", fold) for fold in range(count)]
-        twins |= {own: trained("tubes", fold, classifier=False) for fold, own in enumerate(columns[name])}
-        if name != "J-HMDB":
-            columns[f"{name}, `liris_hms`"] = [trained("liris_hms", 0)]
-    print_table(columns, twins)
+    parser.add_argument("runs", nargs="*", type=Path, help="folders that a tube experiment wrote")
+    if folders := parser.parse_args().runs:
+        print_table([read_run(folder) for folder in folders])
+    else:
+        print("Skipped: name the folders of finished runs.")
