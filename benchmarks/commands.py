@@ -17,7 +17,7 @@ from pathlib import Path
 
 VIEWS = " ".join(f"--keypoints {name}.csv --masks {name}_masks.mp4" for name in ("side", "front"))
 # Training takes the same time for each frame, so its length is held while the data grow.
-ROOMS = "data.root=rooms schedule.min_frames=1600 schedule.max_frames=1600"
+ROOMS = "data.root=rooms schedule.min_frames=1600 schedule.max_frames=1600 schedule.batch_frames=16"
 
 
 @dataclass

@@ -25,7 +25,6 @@ def train_tubes(run: Run) -> dict[str, Any]:
         fit(run, "networks", module, data)
         if data.schedule.refit and data.dataset.val:
             predict(run, module, data.without_test())  # while the networks have not seen these clips
-            module.begin_refit()
             fit(run, "refit", module, data.for_refit())
     predict(run, module, data, decoding)
     return write_results(run, data.dataset, module.model, decoding)

@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -42,11 +43,17 @@ _LIGHTNING_ADVICE = (
 
 
 class _ProgressBar(RichProgressBar):
+    """Shows the training loss as it was last logged, since to read it at each step would hold a GPU up."""
+
+    _loss: Mapping[str, float] = {}
+
     def get_metrics(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> dict[str, Any]:
-        """Without the logger's version, which means nothing here."""
-        return {
-            name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"
-        }
+        logged = trainer.logged_metrics
+        if "train/loss" in logged and trainer.global_step % max(1, trainer.log_every_n_steps) == 0:  # type: ignore[attr-defined]
+            self._loss = {"train/loss": float(logged["train/loss"])}
+        shown = {**self._loss, **super().get_metrics(trainer, pl_module)}
+        shown.pop("v_num", None)  # the logger's version means nothing here
+        return shown
 
 
 class Run:
@@ -95,6 +102,11 @@ class Run:
     def is_main(self) -> bool:
         """Whether this is the one process that writes to the run folder."""
         return self.rank == 0
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Where this process trains."""
+        return self.trainer().strategy.root_device
 
     def __enter__(self) -> Self:
         resolved = self.resolved
@@ -217,7 +229,7 @@ class Run:
         A stage trained `alone` belongs to this process, which waits for no other and logs nothing.
         """
         if alone:
-            strategy = pl.strategies.SingleDeviceStrategy(self.trainer().strategy.root_device)
+            strategy = pl.strategies.SingleDeviceStrategy(self.device)
             settings = {"logger": False} | settings | {"strategy": strategy, "devices": 1, "num_nodes": 1}
         if self.fast_dev_run:
             trainer = self.trainer(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from motionrec.training.muon import KernelMuon, orthogonalised
+from motionrec.training.muon import KernelMuon, each_orthogonalised, orthogonalised
 from motionrec.training.schedules import fused
 
 
@@ -15,6 +15,14 @@ def test_singular_values_come_near_to_one_and_directions_stay(side, is_tall, sca
     matrices = scale * (torch.randn(2, 40, side) if is_tall else torch.randn(2, side, 40))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
     assert torch.linalg.matrix_norm(orthogonalised(matrices) - left @ right, 2).max() < 0.35
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.integers(1, 12)), min_size=1, max_size=6), st.booleans())
+def test_grouping_and_padding_change_nothing(shapes, pad):
+    torch.manual_seed(0)
+    matrices = [torch.randn(shape) for shape in shapes]
+    for matrix, together in zip(matrices, each_orthogonalised(matrices, pad), strict=True):
+        torch.testing.assert_close(together, orthogonalised(matrix[None])[0], atol=1e-3, rtol=0)
 
 
 def test_it_learns_and_goes_on_exactly_from_its_stored_state():

@@ -45,7 +45,7 @@ RENAMED: dict[str, str] = {
 _NEW_DEFAULTS = ("decoder.", "trainer.", "workflow")
 _KEPT_DEFAULTS = (
     *("network.backbones.", "network.pruning.min_score", "schedule.passes", "schedule.flow_rate"),
-    "optimizer.lr",
+    *("schedule.batch_frames", "optimizer.lr"),
 )
 _OWN_FOLDERS = {"outputs", "multirun", "__pycache__"}
 _NEW_FOLDER = "Give another hydra.run.dir, or delete this folder."

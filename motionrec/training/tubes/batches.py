@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
 from motionrec.training.tubes.clip_store import ClipStore
-from motionrec.tubes.frames.augment import Augmentation, View, random_view
-from motionrec.tubes.frames.steps import Step
+from motionrec.tubes.frames.augment import Augmentation, Crops, View, crop, random_view
 from motionrec.tubes.frames.truth import StepTruth, sampling_weights
 from motionrec.tubes.networks.losses import DenseTargets, RegionTargets
 from motionrec.tubes.networks.pooling import as_regions
-from motionrec.tubes.networks.streams import MAP_STRIDE, as_motions
+from motionrec.tubes.networks.streams import MAP_STRIDE, Images, Motions
 from motionrec.tubes.proposals.region_sampling import Sampling, candidates, draw, match, person_map
 from motionrec.tubes.proposals.selective_search import Search
 
@@ -43,11 +42,10 @@ class StepSampler:
 
 @dataclass(eq=False)
 class Example:
-    """`step` and `index` say where the view was cut from; `truth` is in the view's pixels."""
+    """`store` and `index` say which step the view shows; `truth` is in the view's pixels."""
 
     store: ClipStore
     index: int
-    step: Step
     view: View
     truth: StepTruth
 
@@ -56,9 +54,19 @@ class Example:
         return cut[visible]
 
 
+class StoredBatch(NamedTuple):
+    """What a loader hands over. Once it is on the device, it is `augmented` there."""
+
+    crops: Crops
+    targets: DenseTargets | RegionTargets
+
+    def augmented(self) -> tuple[Images, Motions, Any]:
+        return *self.crops.rendered(), self.targets
+
+
 @dataclass
 class Batches(Dataset):
-    """Batches of `frames` augmented frames, by number, without end.
+    """Batches of `frames` random views, by number, without end.
 
     `sided` numbers the classes that must not be flipped. `search` is for stores without cached proposals.
     """
@@ -72,20 +80,20 @@ class Batches(Dataset):
     sided: Sequence[int] = ()
     search: Search | None = None
 
-    def __getitem__(self, index: int) -> tuple[Any, ...]:
+    def __getitem__(self, index: int) -> StoredBatch:
         rng = np.random.default_rng([*self.seed, index])
         examples = [self._example(rng) for _ in range(self.frames)]
-        images = torch.from_numpy(np.stack([example.view.image for example in examples]))
-        motions = as_motions(example.view.motion for example in examples)
+        crops = crop(
+            [example.view for example in examples],
+            [example.store.image(example.index) for example in examples],
+            [example.store.motions(example.index, self.context) for example in examples],
+        )
         if self.sampling:
-            return images, motions, _region_targets(examples, self.sampling, rng)
-        return images, motions, _dense_targets(examples)
+            return StoredBatch(crops, _region_targets(examples, self.sampling, self.search, rng))
+        return StoredBatch(crops, _dense_targets(examples))
 
     def _example(self, rng: np.random.Generator) -> Example:
         [(store, index)] = self.sampler.at(rng.random(1))
-        step = store.step(index)
-        if self.search:
-            step.searched = self.search.boxes(step)
         truth = store.truth.at(index)
         near = store.truth.around(index, _FOCUS_STEPS)
         augmentation = self.augmentation
@@ -93,34 +101,35 @@ class Batches(Dataset):
         if self.sided and (truth.labels[:, self.sided].any() or not len(truth.boxes)):
             augmentation = replace(augmentation, flip=0)
         focus = rng.choice(near).reshape(2, 2).mean(axis=0) if len(near) else None
-        view = random_view(step.image, store.motion_stack(index, self.context), focus, augmentation, rng)
+        view = random_view(store.size, focus, augmentation, rng)
         boxes, visible = view.boxes(truth.boxes)
-        return Example(store, index, step, view, StepTruth(boxes[visible], truth.labels[visible]))
+        return Example(store, index, view, StepTruth(boxes[visible], truth.labels[visible]))
 
 
 def _dense_targets(examples: Sequence[Example]) -> DenseTargets:
     places = max(1, *(len(example.truth.boxes) for example in examples))
-    boxes = torch.tensor([0.0, 0, 1, 1]).repeat(len(examples), places, 1)
-    labels = torch.zeros(len(examples), places, examples[0].truth.labels.shape[1])
+    boxes = np.tile(np.array([0, 0, 1, 1], np.float32), (len(examples), places, 1))
+    labels = np.zeros((len(examples), places, examples[0].truth.labels.shape[1]), np.float32)
     for frame, example in enumerate(examples):
         actors = len(example.truth.boxes)
-        boxes[frame, :actors] = torch.from_numpy(example.truth.boxes)
-        labels[frame, :actors] = torch.from_numpy(example.truth.labels)
-    return DenseTargets(boxes, labels)
+        boxes[frame, :actors] = example.truth.boxes
+        labels[frame, :actors] = example.truth.labels
+    return DenseTargets(torch.from_numpy(boxes), torch.from_numpy(labels))
 
 
 def _region_targets(
-    examples: Sequence[Example], sampling: Sampling, rng: np.random.Generator
+    examples: Sequence[Example], sampling: Sampling, search: Search | None, rng: np.random.Generator
 ) -> RegionTargets:
     matches = []
     people = []
     emphasis = []
     for example in examples:
-        assert example.step.searched is not None
-        actors = example.in_view(example.store.truth.around(example.index, sampling.idle_steps))
-        size = example.view.image.shape[1::-1]
+        store = example.store
+        searched = search.boxes(store.step(example.index)) if search else store.searched(example.index)
+        actors = example.in_view(store.truth.around(example.index, sampling.idle_steps))
+        size = example.view.size
         # The whole view keeps a still, empty frame from giving no example at all.
-        proposals = np.vstack([example.in_view(example.step.searched), np.array([0, 0, *size], np.float32)])
+        proposals = np.vstack([example.in_view(searched), np.array([0, 0, *size], np.float32)])
         matches.append(match(candidates(proposals, actors, sampling.jitter, rng), example.truth))
         people.append(person_map(actors, size, MAP_STRIDE))
         # Boxes on and near people are few among the proposals, and are the negatives that teach most.

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from motionrec.core.boxes import Boxes
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
 from motionrec.core.tubes import Clip, Detections
@@ -98,12 +99,10 @@ class ClipStore:
             )
 
     def step(self, index: int) -> Step:
-        image = cv2.imdecode(self._part(index, _IMAGE), cv2.IMREAD_COLOR_RGB)
-        step = Step(
-            image, self._motion(index), cv2.imdecode(self._part(index, _MOVING), cv2.IMREAD_GRAYSCALE)
-        )
+        moving = cv2.imdecode(self._part(index, _MOVING), cv2.IMREAD_GRAYSCALE)
+        step = Step(self.image(index), self._motion(index), moving)
         if self._searched:
-            step.searched = np.frombuffer(self._searched[index], np.float32).reshape(-1, 4)
+            step.searched = self.searched(index)
         if self._maps:
             supplied = self._maps.image(index * self.stride).view(np.uint8)
             step.foreground = cv2.resize(supplied, self.size, interpolation=cv2.INTER_AREA) > 0
@@ -112,8 +111,15 @@ class ClipStore:
     def steps(self) -> Iterator[Step]:
         return map(self.step, range(self.truth.steps))
 
-    def motion_stack(self, index: int, context: Sequence[int]) -> MotionImage:
-        return np.stack([self._motion(near) for near in context_steps(index, self.truth.steps, context)])
+    def image(self, index: int) -> np.ndarray:
+        return cv2.imdecode(self._part(index, _IMAGE), cv2.IMREAD_COLOR_RGB)
+
+    def searched(self, index: int) -> Boxes:
+        assert self._searched
+        return np.frombuffer(self._searched[index], np.float32).reshape(-1, 4)
+
+    def motions(self, index: int, context: Sequence[int]) -> list[MotionImage]:
+        return [self._motion(near) for near in context_steps(index, self.truth.steps, context)]
 
     def _motion(self, index: int) -> MotionImage:
         return self._part(index, _MOTION).view(np.int8).reshape(self.size[1] // 2, self.size[0] // 2, 3)

@@ -1,6 +1,6 @@
 """The data module of the tube experiments, for any layout that `read_dataset` knows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -18,15 +18,16 @@ from motionrec.io.files.fingerprints import file_states, fingerprint
 from motionrec.runtime.settings import checked
 from motionrec.runtime.threads import opencv_threads, usable_cores
 from motionrec.training.config import Section
-from motionrec.training.tubes.batches import Batches, StepSampler
+from motionrec.training.tubes.batches import Batches, StepSampler, StoredBatch
 from motionrec.training.tubes.clip_store import ClipStore
 from motionrec.training.tubes.flipping import sided_classes
 from motionrec.training.tubes.labelled_clips import ClipBatch, LabelledClips, plain_loader, unchanged
-from motionrec.training.tubes.schedule import Schedule
+from motionrec.training.tubes.schedule import Pace, Schedule
 from motionrec.tubes.frames.augment import Augmentation
 from motionrec.tubes.frames.steps import Analysis, fitting_side
 from motionrec.tubes.networks.detector import Detector
 from motionrec.tubes.networks.region_detector import RegionDetector
+from motionrec.tubes.networks.streams import Images, Motions
 from motionrec.tubes.proposals.region_sampling import Sampling
 from motionrec.tubes.proposals.selective_search import Search
 
@@ -98,14 +99,13 @@ class TubeDataModule(LabelledClips):
         return sum(int(self._store(clip).truth.labelled.sum()) for clip in self.training_clips)
 
     @property
-    def epochs(self) -> tuple[int, int]:
-        """How many epochs the schedule gives, of how many batches in each process."""
+    def pace(self) -> Pace:
         if not self.training_steps:
             remedy = "Label longer stretches, or set analysis.rate=null."
             raise InputError(
                 "every labelled frame lies between two analysed ones", file=self.root, remedy=remedy
             )
-        return self.schedule.epochs(self.training_steps, self.run.processes)
+        return self.schedule.pace(self.training_steps, self.run.processes, self.run.device.type == "cuda")
 
     def for_refit(self) -> Self:
         """Its training is shorter."""
@@ -139,7 +139,7 @@ class TubeDataModule(LabelledClips):
             StepSampler(self.training_stores(detector)),
             detector.context,
             self.augment,
-            self.schedule.batch_frames,
+            self.pace.batch_frames,
             (self.run.config.seed, int(self.is_refit)),
             self.sampling,
             [self.dataset.classes.index(label) for label in self._sided],
@@ -167,20 +167,33 @@ class TubeDataModule(LabelledClips):
             if isinstance(self._detector, RegionDetector):
                 plain.search = self._detector.proposals.search
             self._validation = [
-                plain[index] for index in range(-(-self.epochs[1] // _BATCHES_PER_VALIDATION_BATCH))
+                plain[index] for index in range(-(-self.pace.batches // _BATCHES_PER_VALIDATION_BATCH))
             ]
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer
-        on_cpu = self.trainer.strategy.root_device.type == "cpu"
-        workers = min(usable_cores() // (4 if on_cpu else 1) // self.run.processes, 8)
+        return self._loader(self._training, _EpochShare(self.trainer, self.pace.batches))
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        return batch.augmented() if isinstance(batch, StoredBatch) else batch
+
+    def augmented_batches(self, detector: Detector, frames: int) -> Iterator[tuple[Images, Motions, Any]]:
+        """This process's share of the first `frames` training frames, on the detector's device."""
+        batches = self.training_batches(detector)
+        for batch in self._loader(batches, self.run.shard(range(-(-frames // batches.frames)))):
+            yield self.transfer_batch_to_device(batch, detector.device, 0).augmented()
+
+    def _loader(self, batches: Batches, numbers: Iterable[int]) -> DataLoader:
+        kind = self.run.device.type
+        workers = min(usable_cores() // (4 if kind == "cpu" else 1) // self.run.processes, 8)
         return DataLoader(
-            self._training,
+            batches,
             batch_size=None,
-            sampler=_EpochShare(self.trainer, self.epochs[1]),
+            sampler=numbers,
             collate_fn=unchanged,
             num_workers=workers,
             persistent_workers=workers > 0,
+            pin_memory=kind == "cuda",
             generator=torch.Generator(),  # or starting the workers would change what dropout draws
         )
 

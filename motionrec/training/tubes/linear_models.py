@@ -1,20 +1,21 @@
 """Fitting the linear models that follow the networks: SVMs and box regression, or the actor classifier."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from rich.progress import track
-from torchvision.ops import box_iou
 
 from motionrec.runtime.precision import autocast
 from motionrec.training.run import Run
-from motionrec.training.tubes.batches import Batches, StepSampler
+from motionrec.training.tubes.batches import StepSampler
 from motionrec.training.tubes.clip_store import ClipStore
 from motionrec.tubes.networks.actor_classifier import Part, describe
-from motionrec.tubes.networks.dense import peaks
+from motionrec.tubes.networks.dense import DenseNetwork, peaks
 from motionrec.tubes.networks.detector import DenseDetector
-from motionrec.tubes.networks.losses import DenseTargets
+from motionrec.tubes.networks.folding import fold_norms
+from motionrec.tubes.networks.losses import DenseTargets, box_overlaps
 from motionrec.tubes.networks.region_detector import RegionDetector
 from motionrec.tubes.networks.streams import Images, Motions
 from motionrec.tubes.networks.svm import Svm, train_ridge, train_svm
@@ -29,18 +30,22 @@ _NEGATIVE_OVERLAP = 0.3
 
 
 @torch.no_grad()
-def fit_classifier(run: Run, detector: DenseDetector, batches: Batches, frames: int, boxes: int) -> None:
-    """Fit on `boxes` true and found boxes, from at most `frames` augmented frames.
+def fit_classifier(
+    run: Run, detector: DenseDetector, batches: Iterable[tuple[Images, Motions, DenseTargets]], boxes: int
+) -> None:
+    """Fit on `boxes` true and found boxes, or on as many as `batches` hold.
 
     The weights are drawn towards those that the classifier already has, so that it keeps what it has learnt.
     """
     classifier = detector.classifier
     assert classifier
+    network = copy.deepcopy(detector.network)
+    fold_norms(network)
     examples = []
     count = 0
     with run.console.status("Fitting the actor classifier"):
-        for index in run.shard(range(-(-frames // batches.frames))):
-            examples.append(_actor_examples(detector, *batches[index]))
+        for batch in batches:
+            examples.append(_actor_examples(network, *batch))
             count += len(examples[-1][0])
             if count * run.processes >= boxes:
                 break
@@ -56,23 +61,24 @@ def fit_classifier(run: Run, detector: DenseDetector, batches: Batches, frames: 
         )
         linear.weight.add_(torch.from_numpy(weights))
         linear.bias.add_(torch.from_numpy(bias))
-        classifier.to(detector.device)
+        classifier.to(run.device)
 
 
 def _actor_examples(
-    detector: DenseDetector, images: Images, motions: Motions, targets: DenseTargets
+    network: DenseNetwork, images: Images, motions: Motions, targets: DenseTargets
 ) -> list[Part]:
     """The right answers for the boxes that are clearly actors or clearly none, and then their parts."""
-    true, labels = targets.boxes.to(detector.device), targets.labels.to(detector.device)
-    with autocast(detector.device):
-        maps = detector.network(images.to(detector.device), motions.to(detector.device))
+    true, labels = targets.boxes, targets.labels
+    with autocast(images.device):
+        maps = network(images, motions)
     found, heights, _ = peaks(maps, true.shape[1] + _SPARE_PEAKS, _MIN_HEIGHT)
     boxes = torch.cat([true, found], dim=1)
-    overlaps = torch.stack([box_iou(*frame) for frame in zip(boxes, true, strict=True)])
+    overlaps = box_overlaps(boxes[:, :, None], true[:, None])[0]
     by_class = (overlaps[..., None] * labels[:, None]).amax(dim=2)
     wanted = torch.cat([by_class.amax(-1, True) < _NEGATIVE_OVERLAP, by_class > _POSITIVE_OVERLAP], dim=-1)
     used = torch.cat([labels.any(dim=-1), heights > _MIN_HEIGHT], dim=1) & wanted.any(dim=-1)
-    return [column[used].float().cpu() for column in (wanted, *describe(maps.levels, maps.flow, boxes))]
+    rows = used.nonzero(as_tuple=True)
+    return [column[rows].float().cpu() for column in (wanted, *describe(maps.levels, maps.flow, boxes))]
 
 
 def fit_region_models(
@@ -126,7 +132,9 @@ def _examples(
     matches = []
     for size in dict.fromkeys(store.size for store, _ in chosen):
         alike = [(store, index) for store, index in chosen if store.size == size]
-        batch = [(store.step(index), store.motion_stack(index, detector.context)) for store, index in alike]
+        batch = [
+            (store.step(index), np.stack(store.motions(index, detector.context))) for store, index in alike
+        ]
         steps = [step for step, _ in batch]
         with autocast(detector.device):
             frames = detector.network.encode(*detector.tensors(batch))

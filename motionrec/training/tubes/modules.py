@@ -28,7 +28,7 @@ from motionrec.tubes.networks.dense import DenseMaps
 from motionrec.tubes.networks.detector import Detector
 from motionrec.tubes.networks.losses import DenseTargets, RegionOutputs, RegionTargets
 from motionrec.tubes.networks.region_detector import Proposals, RegionDetector
-from motionrec.tubes.networks.streams import Images, Motions
+from motionrec.tubes.networks.streams import Images, Motions, Stream
 from motionrec.tubes.networks.svm import Svm
 
 Loss = Callable[[Any, Any], Tensor | Mapping[str, Tensor]]
@@ -36,7 +36,6 @@ Loss = Callable[[Any, Any], Tensor | Mapping[str, Tensor]]
 
 _WARM_UP = 0.05
 _FINAL_RATE = 0.05
-_REFIT_RATE = 0.5
 _CLASSIFIER_PASSES = 4
 
 
@@ -83,11 +82,7 @@ class TubeModule(ClipModule):
         self.schedule = schedule
         self._make_optimizer = optimizer
         self.is_migrated = False
-        self._rate = 1.0
-
-    def begin_refit(self) -> None:
-        """Go on from the trained weights, at a lower rate."""
-        self._rate = _REFIT_RATE
+        self.rate = 1.0  # each stage sets this multiple of the learning rate
 
     def finish_training(self, data: TubeDataModule) -> None:
         """End a stage."""
@@ -114,13 +109,15 @@ class TubeModule(ClipModule):
                 groups[rate, parameter.ndim > 1].append(parameter)
         optimizer = fused(self._make_optimizer([{"params": group} for group in groups.values()]))
         for (rate, decays), group in zip(groups, optimizer.param_groups, strict=True):
-            group["lr"] *= rate * self._rate
+            group["lr"] *= rate * self.rate
             if not decays and "weight_decay" in group:
                 group["weight_decay"] = 0.0
         return warmup_cosine(optimizer, self.trainer.estimated_stepping_batches, _WARM_UP, _FINAL_RATE)
 
     def on_train_start(self) -> None:
         self.train()
+        if isinstance(stream := getattr(self.detector.network, "appearance", None), Stream):
+            stream.fold_if_frozen()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.is_migrated |= current_checkpoint(checkpoint, self)
@@ -133,7 +130,7 @@ class TubeModule(ClipModule):
             self.log(
                 f"{split}/{name}",
                 value,
-                prog_bar=name == "loss",
+                prog_bar=(split, name) == ("val", "loss"),
                 batch_size=len(batch[0]),
                 sync_dist=split == "val",
             )
@@ -153,7 +150,7 @@ class DenseTubeModule(TubeModule):
             frames = min(
                 boxes, _CLASSIFIER_PASSES * data.training_steps, data.schedule.frames(data.training_steps)
             )
-            fit_classifier(data.run, self.detector, data.training_batches(self.detector), frames, boxes)
+            fit_classifier(data.run, self.detector, data.augmented_batches(self.detector, frames), boxes)
 
     def on_validation_epoch_start(self) -> None:
         self._found: list[VideoTubes] = []

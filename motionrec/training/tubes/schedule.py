@@ -2,11 +2,24 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from motionrec.runtime.settings import Amount, Count, Positive, Share
 
 EPOCH_BATCHES = 100  # an epoch is only the unit of checkpoints and validation
+_AUTO_BATCH = 16
+_MAX_SAVING = 2.0
+_MIN_BATCHES = 500  # a GPU gets through so few in seconds anyway
+
+
+@dataclass(frozen=True)
+class Pace:
+    """`epochs` of `batches` in each process, each of `batch_frames`, at `rate` times the learning rate."""
+
+    epochs: int
+    batches: int
+    batch_frames: int
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -16,7 +29,7 @@ class Schedule:
     passes: Amount
     min_frames: Positive
     max_frames: Positive
-    batch_frames: Count
+    batch_frames: Count | Literal["auto"]
     appearance_rate: Amount
     flow_rate: Amount
     averaging: Share
@@ -30,8 +43,19 @@ class Schedule:
         """How many frames are drawn from a training set of `steps` steps."""
         return math.ceil(min(max(self.passes * steps, self.min_frames), self.max_frames))
 
-    def epochs(self, steps: int, processes: int) -> tuple[int, int]:
-        """How many epochs, of how many batches in each process, a training set of `steps` steps gets."""
-        batches = math.ceil(self.frames(steps) / self.batch_frames / processes)
-        epochs = math.ceil(batches / EPOCH_BATCHES)
-        return epochs, math.ceil(batches / epochs)
+    def pace(self, steps: int, processes: int, on_gpu: bool) -> Pace:
+        """How a training set of `steps` steps is gone through.
+
+        A GPU takes about as long for a larger batch, so `auto` gives it fewer of them. Large batches learn
+        less from each frame, so it also gets more frames: half as many batches are four times as large.
+        """
+        batch_frames = _AUTO_BATCH if self.batch_frames == "auto" else self.batch_frames
+        batches = math.ceil(self.frames(steps) / batch_frames / processes)
+        saving = 1.0
+        if on_gpu and self.batch_frames == "auto":
+            # Several processes have made the batch larger already.
+            saving = max(1.0, min(batches / _MIN_BATCHES, _MAX_SAVING / processes**0.5))
+        epochs = math.ceil(batches / saving / EPOCH_BATCHES)
+        return Pace(
+            epochs, math.ceil(batches / saving / epochs), round(batch_frames * saving**2), saving**0.5
+        )

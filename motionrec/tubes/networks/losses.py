@@ -6,7 +6,6 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import generalized_box_iou_loss
 
 from motionrec.runtime.settings import Amount, Share
 from motionrec.tubes.networks.dense import ByClass, DenseMaps, cell_centres
@@ -20,6 +19,23 @@ class DenseTargets:
 
     boxes: FrameBoxes
     labels: ByClass
+
+
+def box_overlaps(
+    boxes: Float[Tensor, "*#boxes 4"], others: Float[Tensor, "*#boxes 4"]
+) -> tuple[Tensor, Tensor]:
+    """IoU and generalised IoU (Rezatofighi et al. 2019). torchvision's loss would wait for a GPU."""
+
+    def area(first: Tensor, last: Tensor) -> Tensor:
+        width, height = (last - first).clamp(min=0).unbind(-1)
+        return width * height
+
+    outer_first, inner_last = torch.minimum(boxes, others).chunk(2, -1)
+    inner_first, outer_last = torch.maximum(boxes, others).chunk(2, -1)
+    shared = area(inner_first, inner_last)
+    union = area(*boxes.chunk(2, -1)) + area(*others.chunk(2, -1)) - shared + 1e-7
+    iou = shared / union
+    return iou, iou + union / (area(outer_first, outer_last) + 1e-7) - 1
 
 
 class DenseLoss(nn.Module):
@@ -50,7 +66,7 @@ class DenseLoss(nn.Module):
         # Every actor weighs the same in the box and class terms, however many cells it covers.
         frame = torch.arange(len(boxes), device=boxes.device)[:, None, None]
         weight = heat / bumps.sum(dim=(2, 3)).clamp(min=1e-3)[frame, owner]
-        overlap = generalized_box_iou_loss(maps.boxes, boxes[frame, owner])
+        overlap = 1 - box_overlaps(maps.boxes, boxes[frame, owner])[1]
         wanted = targets.labels[frame, owner] * (1 - self.label_smoothing) + self.label_smoothing / 2
         logits = maps.classes if maps.corrections is None else maps.classes + maps.corrections[frame, owner]
         terms = {

@@ -43,8 +43,10 @@ def pool(
 
 def pool_by_frame(values: FeatureMap, boxes: FrameBoxes, cells: int, context: float = RCNN_CONTEXT) -> Pooled:
     """`pool` for as many boxes in every frame. Beyond the picture's edge, the map fades to zero."""
-    frames = torch.arange(len(boxes)).to(boxes).repeat_interleave(boxes.shape[1])
-    regions = torch.column_stack([frames, boxes.flatten(0, 1) + MAP_STRIDE])
+    frames = torch.arange(len(boxes), dtype=boxes.dtype, device=boxes.device)
+    regions = torch.cat([frames[:, None, None].expand_as(boxes[..., :1]), boxes + MAP_STRIDE], 2).flatten(
+        0, 1
+    )
     return pool(functional.pad(values, [1] * 4), regions, cells, context=context).unflatten(
         0, boxes.shape[:2]
     )

@@ -1,5 +1,6 @@
 """The appearance and flow CNNs: backbones that run once a frame and give a map to pool from."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
@@ -16,6 +17,7 @@ from motionrec.core.errors import InputError
 from motionrec.runtime.settings import Count, Whole
 from motionrec.tubes.frames.flow import MotionImage
 from motionrec.tubes.networks.backbones import Backbone, Pretrained, build_backbone, widen_stem
+from motionrec.tubes.networks.folding import fold_norms
 from motionrec.tubes.networks.small_flow import conv_block
 
 MAP_STRIDE = 8
@@ -52,7 +54,8 @@ class Backbones:
 
 def appearance_input(images: Images) -> FeatureMap:
     """ImageNet's normalisation, in channels-last memory."""
-    mean, deviation = torch.tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]], device=images.device)
+    statistics = torch.tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])
+    mean, deviation = statistics.to(images.device, non_blocking=images.is_cuda)
     return images.float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
 
 
@@ -75,6 +78,7 @@ class Stream(nn.Module):
         self.lateral = nn.ModuleList(conv_block(width, channels, 1) for width in widths)
         self.merge = nn.ModuleList(conv_block(channels, channels) for _ in widths[1:])
         self._fixed_norms: list[nn.Module] = []
+        self._folded: list[nn.Module] = []  # in a list, so that it is not stored or averaged
 
     def freeze(self, stride: int) -> None:
         """Hold a timm backbone up to its level of `stride`, and all its batch statistics.
@@ -101,6 +105,16 @@ class Stream(nn.Module):
         norms = (layer for layer in self.backbone.modules() if isinstance(layer, nn.BatchNorm2d))
         self._fixed_norms += [norm for norm in norms if norm.num_batches_tracked == 0]
 
+    def fold_if_frozen(self) -> None:
+        """Train with a faster copy of the backbone, for as long as it learns nothing."""
+        if self._is_frozen():
+            self._folded = [copy.deepcopy(self.backbone).eval()]
+            fold_norms(self._folded[0])
+
+    def _is_frozen(self) -> bool:
+        learns = any(weight.requires_grad for weight in self.backbone.parameters())
+        return bool(self._fixed_norms) and not learns and not any(norm.training for norm in self._fixed_norms)
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for layer in self._fixed_norms:
@@ -109,7 +123,9 @@ class Stream(nn.Module):
 
     def forward(self, inputs: FeatureMap) -> tuple[FeatureMap, list[FeatureMap]]:
         """The merged map, and the backbone's own levels."""
-        levels = self.backbone(inputs)
+        if self._folded and not self._is_frozen():  # a user's callback may thaw it
+            self._folded = []
+        levels = (self._folded[0] if self._folded and self.training else self.backbone)(inputs)
         merged = self.lateral[-1](levels[-1])
         for index in reversed(range(len(self.merge))):
             coarse = functional.interpolate(self.merge[index](merged), size=levels[index].shape[2:])

@@ -43,10 +43,11 @@ def test_a_batch_has_32_positives_and_96_negatives(stored):
         [0],
         Sampling(0.5, 32, 96, 12, 4, 0.5, 1),
     )
-    targets = batches[0][2]
+    targets = batches[0].targets
     assert [int(targets.positive.sum()), int((~targets.positive).sum())] == [32, 96]
     assert torch.equal(targets.near, targets.positive)
-    assert torch.equal(batches[0][0], batches[0][0]) and not torch.equal(batches[0][0], batches[1][0])
+    first, again, second = (batches[index].augmented()[0] for index in (0, 0, 1))
+    assert torch.equal(first, again) and not torch.equal(first, second)
 
 
 def test_the_cache_is_keyed_by_settings_and_mends_itself(stored, tmp_path):

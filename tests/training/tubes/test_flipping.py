@@ -24,7 +24,7 @@ def test_classes_that_go_one_way_are_found_whatever_their_names(walks):
 def test_only_the_other_classes_are_flipped(walks):
     def directions(store):
         always = Augmentation((96, 64), 1, 1, 0, 1, 0, 1)
-        _, motions, _ = Batches(StepSampler([store]), [0], always, 8, [0], sided=[0, 1])[0]
+        _, motions, _ = Batches(StepSampler([store]), [0], always, 8, [0], sided=[0, 1])[0].augmented()
         return motions[..., 0].float().mean().sign()
 
     assert [directions(store) for store in walks[:4]] == [-1, 1, 1, -1]

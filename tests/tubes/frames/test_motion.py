@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from motionrec.core import rle
 from motionrec.core.boxes import pairwise_iou
 from motionrec.core.tubes import Tube, VideoTubes
-from motionrec.tubes.frames.augment import Augmentation, random_view
 from motionrec.tubes.frames.steps import Analysis, Step, analyse, context_steps, fitting_side, with_context
 from motionrec.tubes.masks.shapes import TubeMasks
 from motionrec.tubes.proposals.motion_segments import Segmentation, combined
@@ -116,23 +115,6 @@ def test_selective_search_keeps_what_moves():
     assert pairwise_iou(boxes, ACTOR).min() > 0
     assert actionness(np.array([[0.0, 0, 40, 40]]), step.motion) < 0.05
     assert np.array_equal(boxes, search.boxes(step))
-
-
-@given(st.integers(0, 2**32 - 1), st.booleans())
-def test_a_view_moves_picture_motion_and_boxes_together_and_a_flip_negates_flow_x(seed, flip):
-    image, motion = np.zeros((192, 256, 3), np.uint8), np.zeros((2, 96, 128, 3), np.int8)
-    image[60:140, 100:140], motion[:, 30:70, 50:70] = 255, [40, -20, 45]
-    settings = Augmentation((160, 128), zoom=1.5, stretch=1.3, shift=0.2, flip=flip, colour=0, speed=1)
-    view = random_view(image, motion, np.array([120, 100]), settings, np.random.default_rng(seed))
-    [box], _ = view.boxes(ACTOR)
-    for mask, scale in ((view.image[..., 0] > 200, 1), (view.motion[1, ..., 2] > 22, 2)):
-        x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        assert np.array([x, y, x + width, y + height]) * scale == pytest.approx(box, abs=2)
-    assert view.motion[0, int(box[1] + box[3]) // 4, int(box[0] + box[2]) // 4].tolist() == [
-        -40 if flip else 40,
-        -20,
-        45,
-    ]
 
 
 @given(st.integers(1, 12), st.lists(st.integers(-5, 4), min_size=1, max_size=4))

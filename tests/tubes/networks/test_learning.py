@@ -4,13 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
+from torchvision.ops import box_iou, generalized_box_iou
 
 from motionrec import InputError
 from motionrec.core.boxes import pairwise_iou
 from motionrec.tubes.networks.box_offsets import jittered, moved, offsets_between
 from motionrec.tubes.networks.dense import DenseMaps, DenseNetwork, cell_centres, peaks
 from motionrec.tubes.networks.folding import fold_norms
-from motionrec.tubes.networks.losses import DenseLoss, DenseTargets
+from motionrec.tubes.networks.losses import DenseLoss, DenseTargets, box_overlaps
 from motionrec.tubes.networks.pooling import as_regions, pool, pool_by_frame
 from motionrec.tubes.networks.regions import CropNetwork
 from motionrec.tubes.networks.streams import Backbones, two_streams
@@ -62,6 +63,28 @@ def test_maps_that_minimise_the_dense_loss_decode_to_the_true_boxes():
     order = found[:, 0].argsort()
     assert pairwise_iou(found[order], boxes[0, :2].numpy()).diagonal().min() > 0.9
     assert np.array_equal(classes[order] > 0, labels[0, :2] > 0)
+
+
+@given(st.integers(0, 999))
+def test_overlaps_are_torchvisions(seed):
+    corners = 100 * torch.rand(6, 2, 2, generator=torch.Generator().manual_seed(seed))
+    boxes = corners.sort(dim=1).values.flatten(1)
+    expected = (box_iou(boxes, boxes), generalized_box_iou(boxes, boxes))
+    torch.testing.assert_close(box_overlaps(boxes[:, None], boxes), expected, atol=1e-3, rtol=0)
+
+
+def test_a_frozen_backbone_trains_as_a_folded_copy_until_it_is_thawed():
+    stream = two_streams(Backbones("mobilenetv3_small_050", None, channels=8), False)[0]
+    stream.freeze(32)
+    pictures = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    expected, stored = stream.train()(pictures)[1], set(stream.state_dict())
+    stream.fold_if_frozen()
+    calls = []
+    stream.backbone.register_forward_hook(lambda *_: calls.append(1))
+    torch.testing.assert_close(stream(pictures)[1], expected, atol=1e-4, rtol=1e-3)
+    assert not calls and set(stream.state_dict()) == stored
+    stream.requires_grad_()(pictures)[0].sum().backward()
+    assert next(stream.backbone.parameters()).grad is not None
 
 
 def test_both_ways_of_pooling_agree_inside_the_picture():
