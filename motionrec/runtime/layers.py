@@ -36,7 +36,7 @@ class Linear:
         self._int8 = int8 and has_int8(device)
         weight = weight.to(self._like)
         if self._int8:
-            integers, self._steps = _quantised(weight)
+            integers, self._steps = quantised(weight)
             self._weight = torch.ops.onednn.qlinear_prepack(integers, None)
             self._zeros = torch.zeros(len(weight), dtype=torch.long)
             self._sums = integers.sum(1, dtype=torch.int32) * self._steps
@@ -101,7 +101,7 @@ class Convolution:
         self._onednn = has_onednn(device)
         self._int8 = int8 and has_int8(device) and weight.shape[1] % 2 == 0
         if self._int8:
-            integers, self._steps = _quantised(self._weight.permute(0, 2, 3, 1).flatten(1))
+            integers, self._steps = quantised(self._weight.permute(0, 2, 3, 1).flatten(1))
             self._weight = integers.view(len(weight), *weight.shape[2:], -1).permute(0, 3, 1, 2)
             self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
@@ -149,7 +149,7 @@ def attention(
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal).transpose(1, 2).flatten(2)
 
 
-def _quantised(
+def quantised(
     weight: Float[Tensor, "outputs inputs"],
 ) -> tuple[Int8[Tensor, "outputs inputs"], Float[Tensor, " outputs"]]:
     """Integers, and the step between them for each output.

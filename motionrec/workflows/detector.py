@@ -1,9 +1,8 @@
 """A tube model, loaded once and run on one video after another."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile, tee
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +13,14 @@ from motionrec.io.video.reader import Frames, Video, open_video
 from motionrec.runtime.devices import find_device
 from motionrec.runtime.memory import reuse_freed_memory
 from motionrec.runtime.paths import takes_paths
-from motionrec.runtime.threads import shared_threads
 from motionrec.tubes.decoding.decoder import decode
 from motionrec.tubes.decoding.online import Event, OnlineDecoder, decision_lag
-from motionrec.tubes.frames.steps import Step, analyse
+from motionrec.tubes.frames.steps import Progress
 from motionrec.tubes.masks.masker import OnlineMasker
 from motionrec.tubes.masks.methods import check_masks
 from motionrec.tubes.model import TubeModel
-from motionrec.tubes.networks.detector import StepRegions, as_detections, batches, detect_steps
-from motionrec.tubes.pretrained.detectors import ActorDetector
-from motionrec.tubes.pretrained.observing import pictures
+from motionrec.tubes.networks.detector import as_detections
 from motionrec.tubes.pretrained.untrained import Phrases, untrained_model
-
-Progress = Callable[[int], None]
 
 
 @takes_paths
@@ -106,17 +100,7 @@ class TubeDetector:
 
     def doubts(self) -> list[str]:
         """Why the last video's tubes may be incomplete."""
-        network = self.model.detector
-        if not isinstance(network, ActorDetector):
-            return []
-        seen = network.attendance
-        if not seen.occupied:
-            return [f"No {network.cast.actor} was found in it, so there are no tubes."]
-        if not seen.crowded:
-            return []
-        remedy = "Train with a higher network.max_actors" if self.run else "Raise --max-actors"
-        share = f"{max(seen.crowded / seen.occupied, 0.01):.0%}"
-        return [f"Smaller actors were left out {share} of the time. {remedy} to look at more."]
+        return self.model.detector.doubts()
 
     @takes_paths
     def __call__(
@@ -147,11 +131,7 @@ class TubeDetector:
     def search(self, video: Video, name: str, progress: Progress = lambda frames: None) -> VideoTubes:
         """Score every step, and then link and trim with the whole video in view."""
         stride = self.model.analysis.stride(video.fps)
-        network = self.model.detector
-        if isinstance(network, ActorDetector):
-            regions = list(network.regions(pictures(video, progress)))
-        else:
-            regions = list(detect_steps(network, self._steps(video, stride, progress)))
+        regions = list(self.model.detector.search(video, self.model.analysis, progress))
         facts = without_tubes(video, name)
         found = decode(as_detections(regions, facts, stride), facts, self.model.classes)
         return replace(facts, tubes=found.tubes)
@@ -181,33 +161,9 @@ class TubeDetector:
                 masker.accept(accepted, events)
             return events
 
-        for image, regions in self._as_they_come(video, stride, stop, progress):
+        for image, regions in self.model.detector.watch(video, self.model.analysis, progress, stop):
             if masker:
                 masker.see(image)
             shapes = regions.shapes if keeps_own else None
             yield from with_masks(decoder.push(regions.boxes * pixels, regions.scores, shapes))
         yield from with_masks(decoder.finish(len(video.times))[0])
-
-    def _as_they_come(
-        self, video: Video, stride: int, stop: threading.Event, progress: Progress
-    ) -> Iterator[tuple[np.ndarray, StepRegions]]:
-        network = self.model.detector
-        if isinstance(network, ActorDetector):
-            shown, scored = tee(takewhile(lambda _: not stop.is_set(), pictures(video, progress)))
-            yield from zip(shown, network.regions(scored), strict=True)
-            return
-        steps = takewhile(lambda _: not stop.is_set(), self._steps(video, stride, progress))
-        with shared_threads(2):  # Half the cores are left to the video decoder.
-            for batch in batches(steps, network.context, 1):
-                yield batch[0][0].image, network(batch)[0]
-
-    def _steps(self, video: Video, stride: int, progress: Progress) -> Iterator[Step]:
-        analysis = self.model.analysis
-        size = analysis.size(round(video.width * video.pixel_aspect), video.height)
-
-        def images() -> Iterator[np.ndarray]:
-            for image in video.frames(size, stride):
-                progress(len(video.times))
-                yield image
-
-        return analyse(images(), analysis)

@@ -9,10 +9,11 @@ from jaxtyping import Float, Int8, UInt8
 Flow = Float[np.ndarray, "height width 2"]
 MotionImage = Int8[np.ndarray, "*stack height width 3"]
 
-Preset = Literal["ultrafast", "fast", "medium"]
+Preset = Literal["ultrafast", "unrefined", "fast", "medium"]
 
 _PRESETS = {
     "ultrafast": cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST,
+    "unrefined": cv2.DISOPTICAL_FLOW_PRESET_FAST,
     "fast": cv2.DISOPTICAL_FLOW_PRESET_FAST,
     "medium": cv2.DISOPTICAL_FLOW_PRESET_MEDIUM,
 }
@@ -20,16 +21,25 @@ _CAMERA_GRID = 14
 
 
 class FlowEstimator:
-    """DIS flow at half the size of its pictures, in pixels of that size."""
+    """DIS flow at half the size of its pictures, in pixels of that size.
+
+    The presets are OpenCV's, but for `unrefined`: its `fast` with fewer steps and no variational refinement.
+    """
 
     def __init__(self, preset: Preset) -> None:
         self._dis = cv2.DISOpticalFlow.create(_PRESETS[preset])
         self._dis.setFinestScale(1)
+        if preset == "unrefined":
+            self._dis.setGradientDescentIterations(8)
+            self._dis.setVariationalRefinementIterations(0)
 
     def __call__(self, before: UInt8[np.ndarray, "h w"], now: UInt8[np.ndarray, "h w"]) -> Flow:
         """How far each pixel of `now` has come since `before`: aligned with `now`, and needing no future."""
-        backward = self._dis.calc(now, before, None)
-        return cv2.resize(backward, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) * -0.5
+        return halved(self._dis.calc(now, before, None)) * -0.5
+
+
+def halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def pixel_grid(height: int, width: int) -> Flow:

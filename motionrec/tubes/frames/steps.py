@@ -1,7 +1,7 @@
 """Turning a video into steps: the frames that are analysed, each with its motion."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, UInt8
 
 from motionrec.core.boxes import area
 from motionrec.core.tubes import VideoTubes
+from motionrec.io.video.reader import Video
 from motionrec.runtime.settings import Positive
 from motionrec.tubes.frames.flow import (
     Flow,
@@ -19,10 +20,14 @@ from motionrec.tubes.frames.flow import (
     MotionImage,
     Preset,
     camera_flow,
+    halved,
     magnitude,
     motion_image,
     pixel_grid,
 )
+
+Progress = Callable[[int], None]
+"""Hears how many frames have been decoded."""
 
 _ACTOR_SIDE = 48
 _MAX_SIDE = 720
@@ -65,7 +70,7 @@ class Step:
 
     image: UInt8[np.ndarray, "height width 3"]
     motion: MotionImage
-    moving: UInt8[np.ndarray, "half_height half_width"]
+    moving: UInt8[np.ndarray, "half_height half_width"] | None
     searched: Float[np.ndarray, "regions 4"] | None = None
     foreground: Bool[np.ndarray, "height width"] | None = None
 
@@ -95,25 +100,30 @@ class MotionEvidence:
         return (self._evidence * 255).astype(np.uint8)
 
 
-def analyse(images: Iterable[np.ndarray], settings: Analysis) -> Iterator[Step]:
+def sampled_frames(
+    video: Video, size: tuple[int, int], settings: Analysis, progress: Progress
+) -> Iterator[np.ndarray]:
+    for image in video.frames(size, settings.stride(video.fps)):
+        progress(len(video.times))
+        yield image
+
+
+def analyse(images: Iterable[np.ndarray], settings: Analysis, with_moving: bool = True) -> Iterator[Step]:
     """A step for each of `images`, which have the stride and size that `settings` give."""
     estimate = FlowEstimator(settings.flow)
     before = None
     for image in images:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        half = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         if before is None:
             before = grey
-            half_before = half
-            grid = pixel_grid(*half.shape)
+            grid = pixel_grid(*halved(grey).shape)
             evidence = MotionEvidence(grid)
         flow = estimate(before, grey)
         camera = camera_flow(flow, grid)
         shown = flow - camera if settings.compensate_camera else flow
-        moving = evidence.update(flow, camera, half_before, half)
+        moving = evidence.update(flow, camera, halved(before), halved(grey)) if with_moving else None
         yield Step(image, motion_image(shown, settings.compress_motion), moving)
         before = grey
-        half_before = half
 
 
 def context_steps(step: int, steps: int, context: Sequence[int]) -> list[int]:

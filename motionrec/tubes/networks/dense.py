@@ -108,7 +108,7 @@ class DenseNetwork(nn.Module):
             flow = flow_input(motions)
             streams.append(self.flow(flow)[0])
             motion = motion_map(flow)
-        if len(streams) > 1:
+        if len(streams) > 1 and self.training:
             # Now and then each stream must manage alone, or the one that fits first is the only one used.
             kept = self.drop_stream(streams[0].new_ones(len(images), 2, 1))[..., None]
             streams = [streams[0] * kept[:, :1], streams[1] * kept[:, 1:]]

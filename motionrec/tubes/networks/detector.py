@@ -1,10 +1,11 @@
 """What every detector is, and running one over a video's steps."""
 
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -14,24 +15,34 @@ from torch import nn
 
 from motionrec.core.boxes import clip
 from motionrec.core.tubes import Detections, VideoTubes
-from motionrec.runtime.precision import autocast, has_bf16
+from motionrec.io.video.reader import Video
+from motionrec.runtime.precision import autocast, has_bf16, has_int8
 from motionrec.runtime.settings import Count, Share
 from motionrec.runtime.threads import lasting_pool, shared_threads
 from motionrec.tubes.decoding.linking import suppress
 from motionrec.tubes.frames.flow import MotionImage
-from motionrec.tubes.frames.steps import Step, with_context
+from motionrec.tubes.frames.steps import Analysis, Progress, Step, analyse, sampled_frames, with_context
 from motionrec.tubes.masks.shapes import Shapes
 from motionrec.tubes.networks.actor_classifier import ActorClassifier, describe
 from motionrec.tubes.networks.backbones import Pretrained
 from motionrec.tubes.networks.dense import ByClass, DenseMaps, DenseNetwork, box_motion, peaks
 from motionrec.tubes.networks.folding import fold_norms
+from motionrec.tubes.networks.integers import Range, ranges_after_norms, use_integers
 from motionrec.tubes.networks.pooling import FrameBoxes
-from motionrec.tubes.networks.streams import Backbones, Images, Motions, Stream, as_motions
+from motionrec.tubes.networks.streams import (
+    APPEARANCE_LIMIT,
+    FLOW_LIMIT,
+    Backbones,
+    Images,
+    Motions,
+    Stream,
+    as_motions,
+)
 from motionrec.tubes.proposals.motion_segments import Segments
 
 Scored = tuple[Float[np.ndarray, "regions 4"], Float[np.ndarray, "regions classes"]]
-_CPU_BATCH = 8  # oneDNN rearranges every weight for each batch
-_GPU_BATCH = 8  # cuDNN plans again for each size that a last batch can have
+_CPU_BATCH = 16
+_GPU_BATCH = 64
 _MAX_WORKERS = 4  # more would only wait for decoding and flow
 
 
@@ -60,6 +71,7 @@ class Detector(nn.Module):
     """Scores the regions of each step. `context` holds the offsets of the steps whose motion it reads."""
 
     network: Any
+    reads_moving = True
 
     def __init__(self, context: Sequence[int], pruning: Pruning) -> None:
         super().__init__()
@@ -72,12 +84,50 @@ class Detector(nn.Module):
 
     def prepare(self, device: torch.device) -> None:
         """Trade the ability to train, and to be saved, for speed on `device`."""
+        normed = ranges_after_norms(self) if has_int8(device) else {}
         fold_norms(self.eval())
         self.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if normed:
+            self._use_integers(normed)
         if has_bf16(device):
             for stream in self.modules():
                 if isinstance(stream, Stream):
                     stream.bfloat16()  # or autocast would convert every weight for every batch
+
+    def _use_integers(self, normed: dict[nn.Module, Range]) -> list[Range | None]:
+        """Returns the range of each stream's map."""
+        inputs = {
+            "appearance": Range.within(APPEARANCE_LIMIT, 3),
+            "flow": Range.within(FLOW_LIMIT, 3 * len(self.context)),
+        }
+        streams = {name: getattr(self.network, name, None) for name in inputs}
+        return [
+            use_integers(stream, inputs[name], normed)
+            for name, stream in streams.items()
+            if isinstance(stream, Stream)
+        ]
+
+    def search(self, video: Video, analysis: Analysis, progress: Progress) -> Iterator[StepRegions]:
+        """Each step's regions, as fast as they can be had."""
+        return detect_steps(self, self._steps(video, analysis, progress))
+
+    def watch(
+        self, video: Video, analysis: Analysis, progress: Progress, stop: threading.Event
+    ) -> Iterator[tuple[np.ndarray, StepRegions]]:
+        """Each step's picture and regions, as soon as they can be had, until `stop` is set."""
+        steps = takewhile(lambda _: not stop.is_set(), self._steps(video, analysis, progress))
+        with shared_threads(2):  # Half the cores are left to the video decoder.
+            for batch in batches(steps, self.context, 1):
+                yield batch[0][0].image, self(batch)[0]
+
+    def doubts(self) -> list[str]:
+        """Why the last video's regions may be incomplete."""
+        return []
+
+    def _steps(self, video: Video, analysis: Analysis, progress: Progress) -> Iterator[Step]:
+        size = analysis.size(round(video.width * video.pixel_aspect), video.height)
+        images = sampled_frames(video, size, analysis, progress)
+        return analyse(images, analysis, with_moving=self.reads_moving)
 
     def inherit(self, earlier: "Detector", classes: Mapping[int, int]) -> None:
         """Take over a trained network. `classes` maps each of ours that it knew to its number there."""
@@ -128,6 +178,8 @@ class Detector(nn.Module):
 
 
 class DenseDetector(Detector):
+    reads_moving = False
+
     def __init__(
         self,
         backbones: Backbones,
@@ -142,6 +194,12 @@ class DenseDetector(Detector):
         stack = len(backbones.context) if backbones.flow else 0
         self.classifier = ActorClassifier(widths, stack, classes) if has_classifier else None
         self.templates: nn.Linear | None = None  # only models of version 0.1 have them
+
+    def _use_integers(self, normed: dict[nn.Module, Range]) -> list[Range | None]:
+        maps = super()._use_integers(normed)
+        if all(maps):
+            use_integers(self.network.fuse, Range.joined([*filter(None, maps)]), normed)
+        return maps
 
     def inherit(self, earlier: Detector, classes: Mapping[int, int]) -> None:
         super().inherit(earlier, classes)
@@ -193,9 +251,17 @@ def _take_over(
 def batches(
     steps: Iterable[Step], context: Sequence[int], size: int
 ) -> Iterator[list[tuple[Step, MotionImage]]]:
+    """The last steps come in batches of a quarter of the size, a sixteenth and so on.
+
+    oneDNN and cuDNN plan every layer anew for each size of batch, which costs more than running it.
+    """
     stacked = with_context(steps, context)
-    while batch := list(islice(stacked, size)):
-        yield batch
+    while rest := list(islice(stacked, size)):
+        while rest:
+            while len(rest) < size:
+                size = max(1, size // 4)
+            yield rest[:size]
+            rest = rest[size:]
 
 
 def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegions]:

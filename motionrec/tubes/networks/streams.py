@@ -22,6 +22,7 @@ from motionrec.tubes.networks.small_flow import conv_block
 
 MAP_STRIDE = 8
 STRIDES = (MAP_STRIDE, 16, 32)
+APPEARANCE_LIMIT, FLOW_LIMIT = 2.65, 127 / 32  # the largest values in the streams' inputs
 
 Images = UInt8[Tensor, "batch height width 3"]
 Motions = Int8[Tensor, "batch half_height half_width stack*3"]

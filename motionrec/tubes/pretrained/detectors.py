@@ -1,8 +1,10 @@
 """Detectors on frozen networks: of actors alone, of phrases, and of a trained head's classes."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +13,14 @@ from jaxtyping import Float, Int
 from torch import nn
 
 from motionrec.core.boxes import clip
+from motionrec.io.video.reader import Video
 from motionrec.perception.actors import DETECTION_STEPS
+from motionrec.tubes.frames.steps import Analysis, Progress
 from motionrec.tubes.networks.box_offsets import moved
 from motionrec.tubes.networks.detector import StepRegions
 from motionrec.tubes.pretrained.features import Features, Observed, features_of
 from motionrec.tubes.pretrained.head import ActionHead, HeadInputs
-from motionrec.tubes.pretrained.observing import Cast, Observer
+from motionrec.tubes.pretrained.observing import Cast, Observer, pictures
 from motionrec.tubes.pretrained.phrases import PhraseScorer
 from motionrec.tubes.pretrained.windows import WINDOW_STEPS
 
@@ -55,6 +59,7 @@ class ActorDetector(nn.Module):
 
     context: Sequence[int] = (0, WINDOW_STEPS + DETECTION_STEPS)
     takes_movers = False
+    for_more_actors = "Raise --max-actors"
 
     def __init__(self, cast: Cast) -> None:
         super().__init__()
@@ -75,6 +80,25 @@ class ActorDetector(nn.Module):
 
     def prepare(self, device: torch.device) -> None:
         self.eval().to(device)
+
+    def search(self, video: Video, analysis: Analysis, progress: Progress) -> Iterator[StepRegions]:
+        """This, `watch` and `doubts` are as for `Detector`, but every video is sampled in one way."""
+        return self.regions(pictures(video, progress))
+
+    def watch(
+        self, video: Video, analysis: Analysis, progress: Progress, stop: threading.Event
+    ) -> Iterator[tuple[np.ndarray, StepRegions]]:
+        shown, scored = tee(takewhile(lambda _: not stop.is_set(), pictures(video, progress)))
+        return zip(shown, self.regions(scored), strict=True)
+
+    def doubts(self) -> list[str]:
+        seen = self.attendance
+        if not seen.occupied:
+            return [f"No {self.cast.actor} was found in it, so there are no tubes."]
+        if not seen.crowded:
+            return []
+        share = f"{max(seen.crowded / seen.occupied, 0.01):.0%}"
+        return [f"Smaller actors were left out {share} of the time. {self.for_more_actors} to look at more."]
 
     def regions(self, images: Iterable[np.ndarray]) -> Iterator[StepRegions]:
         """The scored actors of each of a video's `pictures`."""
@@ -130,6 +154,7 @@ class PhraseDetector(ActorDetector):
 
 class HeadDetector(ActorDetector):
     takes_movers = True
+    for_more_actors = "Train with a higher network.max_actors"
 
     def __init__(self, cast: Cast, classes: int) -> None:
         super().__init__(cast)

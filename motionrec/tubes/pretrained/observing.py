@@ -18,7 +18,7 @@ from motionrec.perception.actors import MIN_SCORE, Actor, follow_actors
 from motionrec.perception.following import survey_size, whole_objects
 from motionrec.runtime.settings import Count
 from motionrec.tubes.frames.flow import Flow, FlowEstimator, camera_flow, pixel_grid
-from motionrec.tubes.frames.steps import Analysis
+from motionrec.tubes.frames.steps import Analysis, sampled_frames
 from motionrec.tubes.pretrained.features import FLOW_CELLS, Observed
 from motionrec.tubes.pretrained.movers import mover
 from motionrec.tubes.pretrained.windows import Stay, crop_boxes, cropped, in_windows, stays
@@ -130,9 +130,7 @@ class Observer:
 
 def pictures(video: Video, progress: Callable[[int], None] = lambda frames: None) -> Iterator[np.ndarray]:
     """The steps of a video, at a size at which a small actor can still be cut out."""
-    for image in video.frames(survey_size(video), SAMPLING.stride(video.fps)):
-        progress(len(video.times))
-        yield image
+    return sampled_frames(video, survey_size(video), SAMPLING, progress)
 
 
 def _with_flow(steps: Iterable[tuple[np.ndarray, list[Actor]]]) -> Iterator[_Moment]:
