@@ -22,7 +22,7 @@ def track(
     fps: Annotated[
         float | None, Option(help="The rate of filming, for slow motion and folders of frames.")
     ] = None,
-    rate: Annotated[float, Option(help="The frames a second that the pose network looks at.")] = 10.0,
+    rate: Annotated[float, Option(help="The frames a second that the pose network looks at.")] = 15.0,
     overlay: Annotated[bool, Option(help="Also write the video with the tracking drawn on it.")] = True,
     device: Annotated[str | None, Option(help="cpu or cuda; the GPU if there is one.")] = None,
     overwrite: Overwrite = False,

@@ -1,4 +1,7 @@
-"""The landmarks of the body model that the pose network finds, and how its errors are measured."""
+"""The landmarks of the body model that the pose network finds, and how its errors are measured.
+
+Those of `FORELIMB` and `HINDLIMB` stand for the centres of their joints, and the others lie on the skin.
+"""
 
 import numpy as np
 from jaxtyping import Float

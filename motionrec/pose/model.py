@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import cv2
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 
 from motionrec.core.errors import InputError
-from motionrec.core.masks import Contours, trace
 from motionrec.io.files.guards import refusing
 from motionrec.io.files.weights import load_weights, save_weights
 from motionrec.perception import dinov2
-from motionrec.pose.crops import SIDE, Crop
+from motionrec.pose.centres import centred
+from motionrec.pose.crops import Crop
 from motionrec.pose.decoding import find_peaks
 from motionrec.pose.features import GRID, Features
 from motionrec.pose.landmarks import LANDMARKS
 from motionrec.pose.network import HeadOutput, PoseHead
+from motionrec.pose.silhouette import outline
 from motionrec.runtime.devices import find_device
 
 SHIPPED = Path(__file__).parent / "horse_pose.pt"
@@ -26,8 +26,6 @@ FILE = "pose.pt"
 """The model's name in a run folder."""
 _KIND = "dinov2_heat_maps"
 MAX_WIDTH, MAX_DEPTH = 1024, 16  # so that a damaged file cannot fill the memory
-_SPECK = 0.02
-"""Pieces of a mask smaller than this share of the largest are dropped."""
 
 
 class Calibration(NamedTuple):
@@ -49,6 +47,7 @@ class PoseModel:
     head: PoseHead
     blocks: tuple[int, ...]  # of the backbone, whose features the head reads
     calibration: Calibration
+    limbs_on_skin: bool = False  # as the shipped head learned them; otherwise at the centres of the joints
 
     def save(self, path: Path) -> None:
         """The head in half precision. The backbone is not stored."""
@@ -59,7 +58,7 @@ class PoseModel:
         }
         shape = {"blocks": list(self.blocks), "width": self.head.width, "depth": self.head.depth}
         about = {"kind": _KIND, "landmarks": list(LANDMARKS), "calibration": list(self.calibration)}
-        save_weights(path, {**about, **shape, "weights": weights})
+        save_weights(path, {**about, **shape, "limbs_on_skin": self.limbs_on_skin, "weights": weights})
 
     @classmethod
     def load(cls, run: Path | str | None = None) -> Self:
@@ -74,7 +73,8 @@ class PoseModel:
             size = min(stored["width"], MAX_WIDTH), min(stored["depth"], MAX_DEPTH)
             head = PoseHead(dinov2.WIDTH * len(blocks), GRID, *size)
             head.load_state_dict(stored["weights"], assign=True)
-            return cls(head.float().eval(), blocks, Calibration(*map(float, stored["calibration"])))
+            calibration = Calibration(*map(float, stored["calibration"]))
+            return cls(head.float().eval(), blocks, calibration, bool(stored.get("limbs_on_skin", True)))
 
 
 def model_file(run: Path | str | None) -> Path:
@@ -100,6 +100,7 @@ class PoseEstimator:
     def __init__(self, model: PoseModel, device: str | None = None) -> None:
         where = find_device(device)
         self.calibration = model.calibration
+        self._limbs_on_skin = model.limbs_on_skin
         self._features = Features(model.blocks, where)
         self._head = model.head.to(where).eval()
 
@@ -121,15 +122,9 @@ class PoseEstimator:
         output = HeadOutput(*(torch.stack(parts).mean(0) for parts in zip(*views, strict=True)))
         peaks = find_peaks(output.heat_maps(output.heading)[0].exp())
         points, mass, twin_mass = (part[0].cpu().double().numpy() for part in peaks)
-        outline = [
-            crop.to_pixels((chain[:, 0] + 0.5) / SIDE)
-            for chain in _mask_outline(output.mask[0].cpu().numpy())
-        ]
-        return Pose(crop.to_pixels(points), mass, twin_mass, output.heading[0].cpu().numpy(), outline)
-
-
-def _mask_outline(logits: np.ndarray) -> Contours:
-    # Chains run through the mask's last pixels, half a pixel inside its edge; the threshold makes up for it.
-    chains = trace(cv2.resize(logits, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) > -0.4)
-    areas = [cv2.contourArea(chain) for chain in chains]
-    return tuple(chain for chain, area in zip(chains, areas, strict=True) if area > _SPECK * max(areas))
+        heading = output.heading[0].cpu().numpy()
+        chains = outline(pixels, output.mask[0].cpu().numpy(), points, mass)
+        points = crop.to_pixels(points)
+        if self._limbs_on_skin:
+            points = centred(points, mass, heading)
+        return Pose(points, mass, twin_mass, heading, [crop.to_pixels(chain) for chain in chains])

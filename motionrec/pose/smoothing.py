@@ -16,8 +16,8 @@ from motionrec.pose.landmarks import LANDMARKS, LIMB_PAIRS, horse_size
 SLOWEST_STRIDE = 1.9
 """Seconds. No horse walks more slowly."""
 _USUAL_STRIDE = 0.75
-_WINDOW = 60
-"""Poses that are smoothed together. Windows overlap by half."""
+_WINDOW_SECONDS, _WINDOW_POSES = 6, (60, 180)
+"""What is smoothed together: several strides, and the least and the most poses. Windows overlap by half."""
 _TRUNK = [
     index
     for index, name in enumerate(LANDMARKS)
@@ -75,9 +75,10 @@ def smooth_paths(
     total = np.zeros((len(wanted), len(LANDMARKS), 3))
     weight = np.zeros(len(wanted))
     periods = []
-    count = int(np.ceil(max(len(times) - _WINDOW, 0) / (_WINDOW / 2))) + 1
-    for start in np.linspace(0, max(len(times) - _WINDOW, 0), count).round().astype(int):
-        rows = slice(start, start + _WINDOW)
+    window = int(np.clip(round(_WINDOW_SECONDS * (len(times) - 1) / max(np.ptp(times), 1)), *_WINDOW_POSES))
+    spare = max(len(times) - window, 0)
+    for start in np.linspace(0, spare, int(np.ceil(2 * spare / window)) + 1).round().astype(int):
+        rows = slice(start, start + window)
         first, last = times[rows][[0, -1]]
         ends = (first if start else -np.inf, last if rows.stop < len(times) else np.inf)
         frames = slice(*np.searchsorted(wanted, ends))

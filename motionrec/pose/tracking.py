@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-POSES_PER_SECOND = 10.0
+POSES_PER_SECOND = 15.0
 _MIN_PRESENCE = 0.6
 """The least mean mass of a pose's surest third of landmarks. Below it, the crop holds no horse."""
 _SAME_BOX = 0.6
@@ -45,7 +45,7 @@ class TrackedHorse:
     Attributes:
         keypoints: Its landmarks, hidden ones too. They are NaN, with confidence 0, while it is out of sight.
             Their `notes` and `warnings` say what was chosen and what may be wrong.
-        masks: What shows of it, without its rider and saddle.
+        masks: Its silhouette without the rider, closed where a saddle or a leg hides its trunk.
         heading: Radians for each frame: 0 faces the picture's right, pi / 2 away from the camera, and pi
             the picture's left. NaN while it is out of sight.
         cuts: The frames at which a new shot has begun.

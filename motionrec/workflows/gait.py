@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from motionrec.gait.classifier.model import Classifier
 
 _FILES = ("gait.json", "strides.csv", "angles.csv", "report.html")
+POSES_PER_SECOND = 10.0
+"""Fewer than `track` looks at by default, since the millimetres come from the frames themselves."""
 
 
 @takes_paths
@@ -143,7 +145,7 @@ def open_recording(source: Source, options: ReadOptions, overlay: Path | None = 
     from motionrec.workflows.track import track
 
     video = open_video(Path(str(source)), options.fps)
-    horse = track(video, individual=options.individual, fps=options.fps)
+    horse = track(video, individual=options.individual, fps=options.fps, rate=POSES_PER_SECOND)
     with ThreadPoolExecutor(1) as beside:  # Each keeps about one core busy.
         drawing = overlay and beside.submit(
             write_overlay, overlay, open_video(video.path, options.fps), horse

@@ -113,6 +113,7 @@ def test_adapting_starts_from_the_shipped_model_and_stores_a_changed_one(frames,
     before, after = (PoseModel.load(run).head.project.weight.flatten() for run in (None, tmp_path / "run"))
     assert not torch.equal(before, after)
     assert torch.cosine_similarity(before, after, 0) > 0.9
+    assert PoseModel.load().limbs_on_skin and not PoseModel.load(tmp_path / "run").limbs_on_skin
     assert "saddle" in (tmp_path / "run/report.html").read_text()
 
 

@@ -32,6 +32,16 @@ def test_swapped_legs_and_stray_points_are_mended_and_the_frames_between_filled(
     assert paths.stride_seconds == pytest.approx(stride, rel=0.03)
 
 
+def test_legs_swapped_in_every_stride_are_mended_when_every_frame_is_looked_at(trot):
+    true, stride = trot
+    points = true.copy()
+    rows = np.flatnonzero(TIMES / stride % 1 < 0.2)
+    left, right = LIMB_PAIRS[1, :, 1:]
+    points[np.ix_(rows, [*left, *right])] = points[np.ix_(rows, [*right, *left])]
+    mass = np.full(points.shape[:2], 0.7)
+    assert relative_errors(smooth_paths(TIMES, points, mass, 0.9 - mass, TIMES).points, true).max() < 0.05
+
+
 @pytest.mark.parametrize("count", [1, 2, 30])
 def test_a_standing_horse_stays_where_it_is_and_has_no_stride(trot, count):
     still = trot[0][:1].repeat(count, 0)

@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Bool, Float, UInt8
 from numpy.random import Generator
 
+from motionrec.body.horse.centres import to_joint_centres
 from motionrec.body.joints import JOINT
 from motionrec.body.model import Motion
 from motionrec.core.camera import Camera, Size
@@ -81,8 +82,10 @@ class Horse:
         with torch.no_grad():
             skeleton = model.skeleton(*one.tensors(model.template))
             vertices = model.skin(skeleton)[0]
+            inwards = model.template.new_tensor(to_joint_centres(LANDMARKS))
+            landmarks = model.skin(skeleton, replace(model.landmarks(LANDMARKS), offsets=inwards))[0]
         body = self.coat.body(vertices.numpy(), skeleton.joints[0].numpy(), skeleton.rotations[0].numpy())
-        return body, model.landmarks(LANDMARKS).of(vertices).double().numpy()
+        return body, landmarks.double().numpy()
 
     def parts(self, body: Body, seconds: float = 0.0) -> list[Part]:
         parts = [part for layer in (self.coat, *self.worn) for part in layer.parts(body)]

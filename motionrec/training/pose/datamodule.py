@@ -102,7 +102,9 @@ class PoseDataModule(pl.LightningDataModule):
     @cached_property
     def _renderer(self) -> str:
         """Changes when the renderer or the horse does, so that older pictures are not mistaken for theirs."""
-        return fingerprint(self.blocks, *(example.image for example in generated_examples((0,), 8)))[:16]
+        examples = generated_examples((0,), 8)
+        parts = (part for one in examples for part in (one.image, (SIDE * one.landmarks).round()))
+        return fingerprint(self.blocks, *parts)[:16]
 
     def _generated(self, split: int, number: int) -> Shards:
         shards: Shards = {}
