@@ -14,7 +14,6 @@ from motionrec.training.tubes.clip_store import ClipStore
 from motionrec.tubes.networks.actor_classifier import Part, describe
 from motionrec.tubes.networks.dense import DenseNetwork, peaks
 from motionrec.tubes.networks.detector import DenseDetector
-from motionrec.tubes.networks.folding import fold_norms
 from motionrec.tubes.networks.losses import DenseTargets, box_overlaps
 from motionrec.tubes.networks.region_detector import RegionDetector
 from motionrec.tubes.networks.streams import Images, Motions
@@ -39,13 +38,13 @@ def fit_classifier(
     """
     classifier = detector.classifier
     assert classifier
-    network = copy.deepcopy(detector.network)
-    fold_norms(network)
+    prepared = copy.deepcopy(detector)  # so that it gives the features that detection will
+    prepared.prepare(run.device)
     examples = []
     count = 0
     with run.console.status("Fitting the actor classifier"):
         for batch in batches:
-            examples.append(_actor_examples(network, *batch))
+            examples.append(_actor_examples(prepared.network, *batch))
             count += len(examples[-1][0])
             if count * run.processes >= boxes:
                 break

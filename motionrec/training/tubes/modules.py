@@ -116,8 +116,17 @@ class TubeModule(ClipModule):
 
     def on_train_start(self) -> None:
         self.train()
-        if isinstance(stream := getattr(self.detector.network, "appearance", None), Stream):
-            stream.fold_if_frozen()
+        if self._appearance:
+            self._appearance.use_frozen_copy()
+
+    def on_train_end(self) -> None:
+        if self._appearance:
+            self._appearance.drop_frozen_copy()
+
+    @property
+    def _appearance(self) -> Stream | None:
+        stream = getattr(self.detector.network, "appearance", None)
+        return stream if isinstance(stream, Stream) else None
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.is_migrated |= current_checkpoint(checkpoint, self)

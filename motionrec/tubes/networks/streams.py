@@ -14,10 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from motionrec.core.errors import InputError
+from motionrec.runtime.precision import has_int8
 from motionrec.runtime.settings import Count, Whole
 from motionrec.tubes.frames.flow import MotionImage
 from motionrec.tubes.networks.backbones import Backbone, Pretrained, build_backbone, widen_stem
 from motionrec.tubes.networks.folding import fold_norms
+from motionrec.tubes.networks.integers import Range, ranges_after_norms, use_integers
 from motionrec.tubes.networks.small_flow import conv_block
 
 MAP_STRIDE = 8
@@ -79,7 +81,7 @@ class Stream(nn.Module):
         self.lateral = nn.ModuleList(conv_block(width, channels, 1) for width in widths)
         self.merge = nn.ModuleList(conv_block(channels, channels) for _ in widths[1:])
         self._fixed_norms: list[nn.Module] = []
-        self._folded: list[nn.Module] = []  # in a list, so that it is not stored or averaged
+        self._frozen_copy: list[nn.Module] = []  # in a list, so that it is not stored or averaged
 
     def freeze(self, stride: int) -> None:
         """Hold a timm backbone up to its level of `stride`, and all its batch statistics.
@@ -106,11 +108,19 @@ class Stream(nn.Module):
         norms = (layer for layer in self.backbone.modules() if isinstance(layer, nn.BatchNorm2d))
         self._fixed_norms += [norm for norm in norms if norm.num_batches_tracked == 0]
 
-    def fold_if_frozen(self) -> None:
-        """Train with a faster copy of the backbone, for as long as it learns nothing."""
-        if self._is_frozen():
-            self._folded = [copy.deepcopy(self.backbone).eval()]
-            fold_norms(self._folded[0])
+    def use_frozen_copy(self) -> None:
+        """Train with a faster copy of an appearance backbone, for as long as it learns nothing."""
+        if not self._is_frozen():
+            return
+        backbone = copy.deepcopy(self.backbone).eval()
+        normed = ranges_after_norms(backbone) if has_int8(next(self.parameters()).device) else {}
+        fold_norms(backbone)
+        if normed:
+            use_integers(backbone, Range.within(APPEARANCE_LIMIT, 3), normed)
+        self._frozen_copy = [backbone]
+
+    def drop_frozen_copy(self) -> None:
+        self._frozen_copy = []
 
     def _is_frozen(self) -> bool:
         learns = any(weight.requires_grad for weight in self.backbone.parameters())
@@ -124,9 +134,9 @@ class Stream(nn.Module):
 
     def forward(self, inputs: FeatureMap) -> tuple[FeatureMap, list[FeatureMap]]:
         """The merged map, and the backbone's own levels."""
-        if self._folded and not self._is_frozen():  # a user's callback may thaw it
-            self._folded = []
-        levels = (self._folded[0] if self._folded and self.training else self.backbone)(inputs)
+        if self._frozen_copy and not self._is_frozen():  # a user's callback may thaw it
+            self.drop_frozen_copy()
+        levels = (self._frozen_copy[0] if self._frozen_copy and self.training else self.backbone)(inputs)
         merged = self.lateral[-1](levels[-1])
         for index in reversed(range(len(self.merge))):
             coarse = functional.interpolate(self.merge[index](merged), size=levels[index].shape[2:])

@@ -78,7 +78,7 @@ def test_a_frozen_backbone_trains_as_a_folded_copy_until_it_is_thawed():
     stream.freeze(32)
     pictures = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     expected, stored = stream.train()(pictures)[1], set(stream.state_dict())
-    stream.fold_if_frozen()
+    stream.use_frozen_copy()
     calls = []
     stream.backbone.register_forward_hook(lambda *_: calls.append(1))
     torch.testing.assert_close(stream(pictures)[1], expected, atol=1e-4, rtol=1e-3)
