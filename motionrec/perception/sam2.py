@@ -9,18 +9,21 @@ import cv2
 import numpy as np
 import torch
 from jaxtyping import Bool, Float, UInt8
-from torch import Tensor
 
 from motionrec.core.errors import InputError
 from motionrec.perception.sam2_crops import REPOSITORY
 from motionrec.runtime.devices import find_device
-from motionrec.runtime.precision import has_bf16
+from motionrec.runtime.layers import Linear
+from motionrec.runtime.precision import frozen_type
 
 SIDE = 512
 """The network's input. It was trained at 1024, which costs five times as much; callers crop instead."""
 
 _MEAN, _STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 _BOX_CORNER_LABELS = [2, 3]
+_LARGE_PARTS = ("vision_encoder", "memory_attention", "memory_encoder")
+_REMEMBERED = 2
+"""The recent frames that it attends to, besides the prompted ones. It was published with six."""
 
 Image = UInt8[np.ndarray, "height width 3"]
 
@@ -78,7 +81,7 @@ class Tracker:
         session.remove_point_inputs(index, self._frame)
         session.remove_mask_inputs(index, self._frame)
         outputs = session.output_dict_per_obj[index]
-        stale = self._frame - self._model.config.max_object_pointers_in_encoder
+        stale = self._frame - _REMEMBERED
         outputs["non_cond_frame_outputs"].pop(stale, None)
         session.frames_tracked_per_obj[index].pop(stale, None)
         for frame in list(outputs["cond_frame_outputs"])[:-2]:
@@ -94,19 +97,19 @@ def _load(side: int) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = find_device(None)
-    transformers.AttentionInterface.register("motionrec", _attention)
-    attention = "motionrec" if device.type == "cpu" and has_bf16(device) else "sdpa"
     source = os.environ.get("MOTIONREC_SAM2", REPOSITORY)
     model_class = transformers.Sam2VideoModel
     try:
         config = sized_config(model_class.config_class, source, side)
-        model = model_class.from_pretrained(
-            source, config=config, use_safetensors=True, attn_implementation=attention
-        )
+        model = model_class.from_pretrained(source, config=config, use_safetensors=True)
     except OSError:
         remedy = f"Download {REPOSITORY} from huggingface.co and set MOTIONREC_SAM2 to its folder."
         raise InputError("SAM 2's weights cannot be loaded", file=source, remedy=remedy) from None
-    return model.to(device, torch.bfloat16 if has_bf16(device) else torch.float32).eval()
+    model = model.to(device, frozen_type(device)).eval().requires_grad_(False)
+    for name, layer in model.named_modules():
+        if isinstance(layer, torch.nn.Linear) and name.startswith(_LARGE_PARTS):
+            layer.forward = Linear(layer.weight, layer.bias, device, int8=True)  # type: ignore[assignment, method-assign]
+    return model
 
 
 def sized_config(config_class: Any, source: str, side: int) -> Any:
@@ -116,14 +119,6 @@ def sized_config(config_class: Any, source: str, side: int) -> Any:
     config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [side // 16] * 2
     return config
-
-
-def _attention(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, scaling: float, **_: Any
-) -> tuple[Tensor, None]:
-    """In bfloat16 on a CPU, plain products that stay in the cache take half the time of torch's kernel."""
-    parts = [(part @ key.mT).softmax(-1) @ value for part in (query * scaling).split(256, 2)]
-    return torch.cat(parts, 2).transpose(1, 2).contiguous(), None
 
 
 def _side(model: Any) -> int:
