@@ -71,6 +71,9 @@ def test_the_command_gives_tracks_that_go_to_cvat(blocks, stand_ins, tmp_path):
     [
         ({"find": "waving", "run": "run"}, "its own classes"),
         ({"find": ["waving", " ?"]}, "has no words"),
+        ({"find": 3}, "3 is not text"),
+        ({"find": {"wave": None}}, "None is not text"),
+        ({"find": "waving", "max_actors": "2"}, "1 or more"),
         ({"find": []}, "has no words"),
         ({"find": "打高尔夫"}, "no words in English"),
         ({"find": "caf\udce9 visit"}, "not text"),

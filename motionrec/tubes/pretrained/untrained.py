@@ -1,8 +1,9 @@
 """Tube models that need no training: of phrases, and of actors alone."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 
 from motionrec.core.errors import InputError
 from motionrec.tubes.decoding.decoder import ActionClass, Decoder
@@ -29,10 +30,12 @@ _PHRASES = replace(_TRACKS, switch_cost=1.0, threshold=0.1, min_score=0.1, dupli
 
 def untrained_model(find: Phrases | None, actor: str | None, max_actors: int | None) -> TubeModel:
     """Without phrases, its tubes are the actors' tracks."""
-    if max_actors is not None and (find is None or max_actors < 1):
+    if max_actors is not None and (find is None or not isinstance(max_actors, Integral) or max_actors < 1):
         remedy = "Give 1 or more, with --find. Without phrases, every actor is followed."
         raise InputError(f"max_actors is {max_actors}", remedy=remedy)
-    network = PretrainedNetwork("person" if actor is None else " ".join(actor.lower().split()), max_actors)
+    network = PretrainedNetwork(
+        "person" if actor is None else " ".join(str(actor).lower().split()), max_actors
+    )
     if find is None:
         classes = [ActionClass(network.actor, decoder=_TRACKS)]
         return TubeModel(PretrainedDesign(network), TrackDetector(network), classes, classes)
@@ -45,13 +48,17 @@ def untrained_model(find: Phrases | None, actor: str | None, max_actors: int | N
 
 def _by_label(find: Phrases) -> Mapping[str, str]:
     """Phrases that differ only in case or spacing are one, as classes are in label files."""
+    remedy = 'Name an action in English, as in --find "riding a bike".'
+    given = list(find) if isinstance(find, Iterable) and not isinstance(find, str | bytes) else [find]
+    for phrase in [*given, *(find.values() if isinstance(find, Mapping) else ())]:
+        if not isinstance(phrase, str):
+            raise InputError(f"the phrase {phrase!r} is not text", remedy=remedy)
     if not isinstance(find, Mapping):
         spelt: dict[str, str] = {}
-        for phrase in [find] if isinstance(find, str) else find:
+        for phrase in given:
             words = " ".join(phrase.split())
             spelt.setdefault(words.casefold(), words)
         find = {words: words for words in spelt.values()}
-    remedy = 'Name an action in English, as in --find "riding a bike".'
     for phrase in find.values() or [""]:
         # X-CLIP knows only English, so another script would find nothing, as if the action were absent.
         if not re.search("[A-Za-z]", phrase):
