@@ -1,11 +1,12 @@
 """Following one horse through a video, with its landmarks and its mask on every frame."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
 from jaxtyping import Float
 
 from motionrec.core import boxes
@@ -17,6 +18,7 @@ from motionrec.pose.crops import SIDE
 from motionrec.pose.landmarks import LANDMARKS, bounding_box, horse_size
 from motionrec.pose.model import Pose, PoseEstimator
 from motionrec.pose.smoothing import smooth_paths
+from motionrec.runtime.threads import in_parallel
 
 if TYPE_CHECKING:
     import pandas
@@ -27,6 +29,7 @@ _MIN_PRESENCE = 0.6
 """The least mean mass of a pose's surest third of landmarks. Below it, the crop holds no horse."""
 _SAME_BOX = 0.6
 _MAX_BRIDGED_POSES = 2
+_MAX_RUN_BYTES = 100e6
 _PAIRED = np.array([name.startswith(("left", "right")) for name in LANDMARKS])
 
 
@@ -120,26 +123,44 @@ def key_poses(
     )
     size = working_size(video, 1.3 * SIDE / sides.min())
     scale = np.divide(size, (video.width, video.height))
-    followers = [_Follower(passage, scale) for passage in horse.passages]
     shots = np.array([passage.shot for passage in horse.passages])
     spans = np.array([passage.frames[[0, -1]] for passage in horse.passages])
-    found = []
-    for index, image in enumerate(video.frames(size, stride)):
-        frame = index * stride
-        away = np.maximum(spans[:, 0] - frame, frame - spans[:, 1]) / video.fps
-        away[shots != np.searchsorted(cuts, frame, "right")] = np.inf
-        nearest = int(away.argmin())
-        # Alternate frames are mirrored, so that smoothing averages the two views at no cost.
-        if away[nearest] <= DETECTION_SECONDS and (
-            pose := followers[nearest].step(estimator, image, frame, index % 2 == 1)
-        ):
-            outline = [((chain + 0.5) / scale - 0.5).astype(np.float32) for chain in pose.outline]
-            points = (pose.points + 0.5) / scale - 0.5
-            found.append(
-                KeyPose(frame, nearest, Pose(points, pose.mass, pose.twin_mass, pose.heading, outline))
-            )
-        advance()
-    return found
+    detections = [passage.frames for passage in horse.passages]
+
+    def looks() -> Iterator[_Look]:
+        for index, image in enumerate(video.frames(size, stride)):
+            frame = index * stride
+            away = np.maximum(spans[:, 0] - frame, frame - spans[:, 1]) / video.fps
+            away[shots != np.searchsorted(cuts, frame, "right")] = np.inf
+            nearest = int(away.argmin())
+            if away[nearest] <= DETECTION_SECONDS:
+                yield _Look(frame, nearest, int(np.searchsorted(detections[nearest], frame, "right")), image)
+            advance()
+
+    def follow(run: Iterable[_Look]) -> list[KeyPose]:
+        found, follower = [], None
+        for frame, passage, _, image in run:
+            follower = follower or _Follower(horse.passages[passage], scale)
+            # Alternate frames are mirrored, so that smoothing averages the two views at no cost.
+            if pose := follower.step(estimator, image, frame, frame // stride % 2 == 1):
+                outline = [((chain + 0.5) / scale - 0.5).astype(np.float32) for chain in pose.outline]
+                points = (pose.points + 0.5) / scale - 0.5
+                found.append(KeyPose(frame, passage, replace(pose, points=points, outline=outline)))
+        return found
+
+    # Following starts afresh at each detection, so two runs can go at once, if their frames can be held.
+    runs = (run for _, run in groupby(looks(), lambda look: (look.passage, look.detections)))
+    if 3 * size[0] * size[1] * DETECTION_SECONDS * video.fps / stride > _MAX_RUN_BYTES:
+        return [key for run in runs for key in follow(run)]
+    workers = min(torch.get_num_threads(), 2)
+    return [key for keys in in_parallel(follow, map(list, runs), workers) for key in keys]
+
+
+class _Look(NamedTuple):
+    frame: int
+    passage: int
+    detections: int  # how many of its passage's there have been
+    image: np.ndarray
 
 
 class _Follower:
@@ -151,8 +172,6 @@ class _Follower:
         self._correction = np.zeros(4)
 
     def step(self, estimator: PoseEstimator, image: np.ndarray, frame: int, mirror: bool) -> Pose | None:
-        if frame in self._frames:
-            self._correction = np.zeros(4)
         guide = self._guide(frame)
         box = guide + self._correction
         self._correction = np.zeros(4)

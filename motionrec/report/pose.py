@@ -1,7 +1,10 @@
 """Landmarks drawn on pictures: the overlay of `track`, and the report of a `horse_pose` run."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +23,7 @@ LEFT_COLOUR = (255, 110, 40)
 RIGHT_COLOUR = (40, 200, 255)
 MIDLINE_COLOUR = (255, 240, 90)
 _OVERLAY_SIDE = 960
+_MAX_WAITING = 4
 _SURE = 0.5
 _COLOURS = [
     {"left": LEFT_COLOUR, "right": RIGHT_COLOUR}.get(name.split("_")[0], MIDLINE_COLOUR) for name in LANDMARKS
@@ -45,24 +49,46 @@ def draw_landmarks(image: np.ndarray, points: np.ndarray, confidence: np.ndarray
 
 def write_overlay(path: Path, video: Video, horse: "TrackedHorse") -> None:
     """The video with the horse's outline and landmarks, frame for frame."""
+    with overlay_writer(path, video, horse) as add:
+        for image in video.frames():
+            add(image)
+
+
+@contextmanager
+def overlay_writer(path: Path, video: Video, horse: "TrackedHorse") -> Iterator[Callable[[np.ndarray], None]]:
+    """For a caller who reads the frames anyway: takes each in turn, and draws it on a thread of its own."""
     size = working_size(video, _OVERLAY_SIDE / max(video.width * video.pixel_aspect, video.height))
     scale = np.divide(size, (video.width, video.height))
-    with write_video(path, size, video.fps) as writer:
-        for frame, image in enumerate(video.frames(size)):
-            outline = [
-                (16 * ((chain + 0.5) * scale - 0.5)).astype(np.int32) for chain in horse.masks.contours[frame]
-            ]
-            cv2.polylines(image, outline, True, (255, 255, 255), 1, cv2.LINE_8, 4)
-            points = (horse.keypoints.positions[frame] + 0.5) * scale - 0.5
-            draw_landmarks(image, points, horse.keypoints.confidence[frame])
-            image[:22, :170] = 0
-            for text, x, colour in (
-                ("left", 6, LEFT_COLOUR),
-                ("right", 46, RIGHT_COLOUR),
-                (str(frame), 104, (255, 255, 255)),
-            ):
-                cv2.putText(image, text, (x, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)
-            writer.write(image)
+    shrinking = cv2.INTER_LINEAR if scale.min() >= 0.5 else cv2.INTER_AREA
+    numbers = count()
+    waiting: deque[Future[None]] = deque()
+
+    def draw(frame: int, original: np.ndarray) -> None:
+        image = cv2.resize(original, size, interpolation=shrinking)
+        outline = [
+            (16 * ((chain + 0.5) * scale - 0.5)).astype(np.int32) for chain in horse.masks.contours[frame]
+        ]
+        cv2.polylines(image, outline, True, (255, 255, 255), 1, cv2.LINE_8, 4)
+        points = (horse.keypoints.positions[frame] + 0.5) * scale - 0.5
+        draw_landmarks(image, points, horse.keypoints.confidence[frame])
+        image[:22, :170] = 0
+        for text, x, colour in (
+            ("left", 6, LEFT_COLOUR),
+            ("right", 46, RIGHT_COLOUR),
+            (str(frame), 104, (255, 255, 255)),
+        ):
+            cv2.putText(image, text, (x, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)
+        writer.write(image)
+
+    def add(image: np.ndarray) -> None:
+        waiting.append(beside.submit(draw, next(numbers), image))
+        if len(waiting) > _MAX_WAITING:
+            waiting.popleft().result()
+
+    with write_video(path, size, video.fps) as writer, ThreadPoolExecutor(1) as beside:
+        yield add
+        for drawing in waiting:
+            drawing.result()
 
 
 def write_pose_report(

@@ -1,13 +1,18 @@
 """Sharing the cores among torch, OpenCV and threads of our own."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from typing import TypeVar
 
 import cv2
 import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -44,11 +49,20 @@ def shared_threads(workers: int) -> Iterator[int]:
         yield share
 
 
-def lasting_pool(workers: int, share: int) -> ThreadPoolExecutor:
-    """Threads that serve one video after another, because cuDNN plans each layer anew in every new thread."""
-    return _pool(workers, share, os.getpid())
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """As `map`, on threads that share the cores, while the calling thread makes the next item."""
+    pending: deque[Future[Result]] = deque()
+    with shared_threads(workers) as share:
+        pool = _lasting_pool(workers, share, os.getpid())
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 @cache
-def _pool(workers: int, share: int, process: int) -> ThreadPoolExecutor:
+def _lasting_pool(workers: int, share: int, process: int) -> ThreadPoolExecutor:
+    """Threads that serve one video after another, because cuDNN plans each layer anew in every new thread."""
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(share,))

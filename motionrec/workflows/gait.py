@@ -1,6 +1,5 @@
 """`motionrec gait`: asymmetry of one recording, or its change between two."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -140,20 +139,16 @@ def open_recording(source: Source, options: ReadOptions, overlay: Path | None = 
     if not _is_video(source):
         return read_recording(source, options)
     from motionrec.gait.video.midline import measure_midline
-    from motionrec.io.video.reader import open_video
-    from motionrec.report.pose import write_overlay
+    from motionrec.io.video.reader import Watched, open_video
+    from motionrec.report.pose import overlay_writer
     from motionrec.workflows.track import track
 
     video = open_video(Path(str(source)), options.fps)
     horse = track(video, individual=options.individual, fps=options.fps, rate=POSES_PER_SECOND)
-    with ThreadPoolExecutor(1) as beside:  # Each keeps about one core busy.
-        drawing = overlay and beside.submit(
-            write_overlay, overlay, open_video(video.path, options.fps), horse
-        )
-        recording = measure_midline(video, horse.keypoints)
-    if drawing:
-        drawing.result()
-    return recording
+    if overlay is None:
+        return measure_midline(video, horse.keypoints)
+    with overlay_writer(overlay, video, horse) as add:
+        return measure_midline(Watched(video, add), horse.keypoints)
 
 
 def examine(

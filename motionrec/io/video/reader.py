@@ -2,7 +2,7 @@
 
 import logging
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain, islice
@@ -138,6 +138,24 @@ class FramesInMemory(_Pictures):
             remedy = "Give frames x height x width x 3 RGB values, as uint8 from 0 to 255."
             raise InputError(problem, file=f"frame {index}", remedy=remedy)
         return image.copy(), f"frame {index}"  # Overlays draw on what they are given.
+
+
+class Watched:
+    """A video whose first pass also shows each frame to `watch`, which saves decoding it again."""
+
+    def __init__(self, video: Video, watch: Callable[[np.ndarray], None]) -> None:
+        self._video = video
+        self._watch: Callable[[np.ndarray], None] | None = watch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._video, name)
+
+    def frames(self, size: Size | None = None, stride: int = 1) -> Iterator[np.ndarray]:
+        watch, self._watch = self._watch, None
+        for image in self._video.frames(size, stride):
+            if watch:
+                watch(image)
+            yield image
 
 
 def is_raw(container: "InputContainer") -> bool:

@@ -1,9 +1,7 @@
 """What every detector is, and running one over a video's steps."""
 
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Any
@@ -18,7 +16,7 @@ from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.io.video.reader import Video
 from motionrec.runtime.precision import autocast, has_bf16, has_int8
 from motionrec.runtime.settings import Count, Share
-from motionrec.runtime.threads import lasting_pool, shared_threads
+from motionrec.runtime.threads import in_parallel
 from motionrec.tubes.decoding.linking import suppress
 from motionrec.tubes.frames.flow import MotionImage
 from motionrec.tubes.frames.steps import Analysis, Progress, Step, analyse, sampled_frames, with_context
@@ -271,15 +269,9 @@ def detect_steps(detector: Detector, steps: Iterable[Step]) -> Iterator[StepRegi
     """
     on_cpu = detector.device.type == "cpu"
     workers = min(torch.get_num_threads(), _MAX_WORKERS) if on_cpu else 1
-    pending: deque[Future[list[StepRegions]]] = deque()
-    with shared_threads(workers) as share:
-        pool = lasting_pool(workers, share)
-        for batch in batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH):
-            pending.append(pool.submit(detector, batch))
-            if len(pending) > workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
+    batched = batches(steps, detector.context, _CPU_BATCH if on_cpu else _GPU_BATCH)
+    for regions in in_parallel(detector, batched, workers):
+        yield from regions
 
 
 def as_detections(steps: Sequence[StepRegions], video: VideoTubes, stride: int) -> Detections:

@@ -20,7 +20,7 @@ from motionrec.tubes.pretrained.head import HeadTargets
 from motionrec.tubes.pretrained.observing import SAMPLING, Observer, pictures
 
 # Raise this when following, cropping or the features come to give other results.
-_RECIPE = 3
+_RECIPE = 4
 _SAME_ACTOR = 0.5
 _NEAREST_ACTOR = 0.15  # Some labellers draw loosely, or take in the bicycle.
 
