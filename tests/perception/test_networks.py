@@ -49,8 +49,7 @@ def test_xclip_equals_transformers(picture):
     expected = reference(**words, pixel_values=normalised(frames, torch.zeros(1))[None])
     network = xclip.XClip()
     encoded = network.encode_frames(frames)
-    unit = torch.nn.functional.normalize
-    torch.testing.assert_close(unit(encoded.video[None]), expected.video_embeds, atol=1e-4, rtol=0)
+    torch.testing.assert_close(unit(encoded.video), expected.video_embeds[0], atol=1e-4, rtol=0)
     texts = reference.text_projection(expected.text_model_output.pooler_output)
     torch.testing.assert_close(unit(network.encode_phrases(phrases)), unit(texts), atol=1e-4, rtol=0)
 
@@ -73,3 +72,24 @@ def test_a_folder_without_the_weights_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("MOTIONREC_DETR", str(tmp_path))
     with pytest.raises(InputError, match=r"cannot be loaded.*MOTIONREC_DETR"):
         detr.ObjectDetector()
+
+
+def unit(values):
+    return torch.nn.functional.normalize(torch.as_tensor(values).cpu().flatten(), dim=0)
+
+
+def results(picture, device):
+    frames = np.stack([cv2.resize(picture, (224, 224))] * 8)
+    return [
+        unit(dinov2.Dinov2(112, (3, 11), device)(picture[None])),
+        unit(detr.ObjectDetector(device).queries(picture)[1]),
+        unit(xclip.XClip(device).encode_frames(frames).video),
+    ]
+
+
+def test_integers_and_cuda_give_nearly_the_same(picture, gpu, monkeypatch):
+    exact = results(picture, "cpu")
+    monkeypatch.delenv("MOTIONREC_INT8")
+    for device in ("cpu", "cuda"):
+        for found, expected in zip(results(picture, device), exact, strict=True):
+            assert found @ expected > 0.98

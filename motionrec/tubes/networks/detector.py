@@ -16,7 +16,7 @@ from motionrec.core.tubes import Detections, VideoTubes
 from motionrec.io.video.reader import Video
 from motionrec.runtime.precision import autocast, has_bf16, has_int8
 from motionrec.runtime.settings import Count, Share
-from motionrec.runtime.threads import in_parallel
+from motionrec.runtime.threads import in_parallel, shared_threads
 from motionrec.tubes.decoding.linking import suppress
 from motionrec.tubes.frames.flow import MotionImage
 from motionrec.tubes.frames.steps import Analysis, Progress, Step, analyse, sampled_frames, with_context
