@@ -16,5 +16,7 @@ defaults:
 name: tubes
 workflow: motionrec.experiments.tubes.train_tubes
 main_metric: val/video_map_50
+analysis:
+  flow: unrefined
 reuse: null # a finished run whose model and stored scores are decoded again
 init_from: null # a finished run whose network is fine-tuned, on the same or new classes

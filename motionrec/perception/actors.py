@@ -11,7 +11,6 @@ from itertools import count, islice, pairwise
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
-from scipy.optimize import linear_sum_assignment
 
 from motionrec.core.boxes import area, clip
 from motionrec.perception.detr import Detections
@@ -111,6 +110,8 @@ def _paths(
     apart = np.abs(forward[:, None] - backward).mean(-1) / sizes[..., None]
     distances = apart.min(-1)
     doubts = 0.2 * (1 - np.array([one.presence for one in after]))
+    from scipy.optimize import linear_sum_assignment  # It would slow the start of every `detect`.
+
     rows, columns = linear_sum_assignment(np.minimum(distances + doubts, _MAX_DISTANCE))
     pairs = {
         row: column

@@ -117,10 +117,7 @@ class TubeModel:
     def add_masks(self, video: Video, found: VideoTubes, masks: str = "auto") -> None:
         """Give the tubes masks in one of the ways of `MASKS`. `auto` keeps those of a motion segmentation."""
         if tubes := [tube for tube in found.tubes if masks != "auto" or not tube.masks]:
-            try:
-                add_masks(video, tubes, self.mask_method(masks))
-            except InputError:  # A folder may hold a damaged picture, which the search stepped over.
-                add_masks(video, tubes, self.mask_method(masks), self.analysis.stride(video.fps))
+            add_masks(video, tubes, self.mask_method(masks))
 
     def save(self, folder: Path) -> None:
         state = {

@@ -71,12 +71,13 @@ def _tube_counts(videos: Sequence[VideoTubes]) -> Fields:
 
 
 def video(path: Path) -> Fields:
-    from motionrec.io.video.reader import open_video
+    from motionrec.io.video.reader import FrameFolder, open_video
 
     source = open_video(path)
-    warnings = []
     # A folder's pictures are each opened too; a video is decoded by counting it.
     frames = sum(1 for _ in source.frames((16, 16))) if path.is_dir() else source.count()
+    damaged = source.damaged if isinstance(source, FrameFolder) else []
+    warnings = [f"{file.name} is damaged, so the picture before it stands in" for file in damaged]
     if not source.fps_is_known:
         warnings.append(f"it states no frame rate, so {source.fps:g} a second is assumed")
     gaps = np.diff(source.times)
@@ -194,14 +195,30 @@ def fit(path: Path) -> Fields:
 
 
 def run(folder: Path) -> Fields:
-    from motionrec.io.files.run_folder import METRICS, read_config, read_record
+    """A run that was handed on may hold only its model."""
+    from motionrec.io.files.run_folder import CONFIG, METRICS, read_config, read_record
 
-    config = read_config(folder)
     metrics = read_record(folder / METRICS)
-    warnings = [] if metrics else ["the run has not finished; the same command resumes it"]
+    if (folder / CONFIG).is_file():
+        fields = {"experiment": read_config(folder).get("name")}
+        warnings = [] if metrics else ["the run has not finished; the same command resumes it"]
+    else:
+        fields = {"experiment": None} | _stored_model(folder)
+        warnings = []
     warnings += ["it ran on a generated sample"] if metrics.get("generated_sample") else []
     figures = {name: value for name, value in metrics.items() if type(value) is float}
-    return {"kind": "run", "experiment": config.get("name"), "metrics": figures, "warnings": warnings}
+    return {"kind": "run", **fields, "metrics": figures, "warnings": warnings}
+
+
+def _stored_model(folder: Path) -> Fields:
+    from motionrec.io.files.run_folder import MODEL_KINDS, model_file
+    from motionrec.io.files.weights import load_weights
+
+    file = model_file(folder)
+    assert file
+    stored = load_weights(file)
+    classes = [one["label"] if isinstance(one, dict) else one for one in stored.get("classes", ())]
+    return {"model": MODEL_KINDS[file.name], "classes": classes}
 
 
 def recordings(table: Path) -> Fields:

@@ -12,7 +12,7 @@ from rich.progress import track
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip, Dataset
 from motionrec.io.files.outputs import writing_results
-from motionrec.io.files.run_folder import CONFIG, METRICS, is_run_folder, read_config
+from motionrec.io.files.run_folder import CONFIG, METRICS, MODEL_KINDS, is_run_folder, model_file, read_config
 from motionrec.io.files.text import key
 from motionrec.io.files.writing import write_json
 from motionrec.runtime.paths import takes_paths
@@ -50,12 +50,14 @@ def evaluate(
         raise InputError("no such folder", file=data, remedy="Give the folder of labelled data.")
     if out is not None and is_run_folder(Path(out)):
         raise InputError("holds a training run", file=out, remedy="Give another folder for the results.")
-    is_classifier = (run / "classifier.pt").exists()
-    model = run / ("classifier.pt" if is_classifier else "model.pt")
-    if not model.is_file():
+    model = model_file(run)
+    if model is None:
         raise InputError(
             "holds no trained model", file=run, remedy="Give the folder of a run that has finished."
         )
+    if MODEL_KINDS[model.name] == "pose":
+        raise InputError("holds a pose model", file=run, remedy="Give a tube model or a lameness classifier.")
+    is_classifier = MODEL_KINDS[model.name] == "lameness"
     measure = _evaluate_lameness if is_classifier else _evaluate_tubes
     if unknown := sorted(options.keys() - (_LAMENESS_OPTIONS if is_classifier else _TUBE_OPTIONS)):
         raise InputError(f"this kind of model takes no option {unknown[0]}", file=run, remedy="Leave it out.")
@@ -82,17 +84,12 @@ def _evaluate_tubes(run: Path, data: Path, out: Path, **options: Any) -> dict[st
     from motionrec.io.tubes.tubes_json import write_tube_folder
     from motionrec.io.video.reader import open_video
     from motionrec.report.tubes import decoder_settings
-    from motionrec.runtime.devices import find_device
-    from motionrec.training.tubes.clip_store import ClipStore
     from motionrec.training.tubes.earlier_run import EarlierRun
-    from motionrec.training.tubes.pretrained.feature_store import FeatureStore
-    from motionrec.tubes.decoding.decoder import decode
-    from motionrec.tubes.model import TubeModel
-    from motionrec.tubes.pretrained.detectors import ActorDetector
+    from motionrec.workflows.detector import load_detector
     from motionrec.workflows.score import score
 
-    model = TubeModel.load(run)
-    model.detector.to(find_device(options.get("device")))
+    detector = load_detector(run, options.get("device"))
+    model = detector.model
     dataset = _dataset(run, data, options)
     notes = list(dataset.notes)
     clips = _chosen(dataset, options.get("videos"))
@@ -115,16 +112,9 @@ def _evaluate_tubes(run: Path, data: Path, out: Path, **options: Any) -> dict[st
     found = []
     console = Console(stderr=True)
     for clip in track(clips, "Videos", console=console, transient=True, disable=not console.is_terminal):
-        # Through a store, as in training, so that the same videos give the same figures.
-        with TemporaryDirectory() as cache:
-            store: Any
-            if isinstance(model.detector, ActorDetector):
-                store = FeatureStore(clip, model.detector.observer, Path(cache))
-            else:
-                store = ClipStore(clip, dataset.classes, model.analysis, Path(cache))
-                store.prepare()
-            found.append(decode(store.score(model.detector), clip.truth, model.classes))
-        model.add_masks(open_video(clip.path, clip.truth.fps), found[-1])
+        video = open_video(clip.path, clip.truth.fps)
+        found.append(detector.search(video, clip.truth.video))
+        model.add_masks(video, found[-1])
     write_tube_folder(out / "tubes", found)
     result = replace(score(found, clips), notes=notes)
     title = f"{run.resolve().name} on {data.resolve().name}"

@@ -127,7 +127,7 @@ def _arrays(path: Path, names: set[str]) -> Fields:
 
 def _folder(path: Path, options: LabelOptions) -> Fields:
     from motionrec.io.files.pictures import image_files
-    from motionrec.io.files.run_folder import is_run_folder
+    from motionrec.io.files.run_folder import is_run_folder, model_file
 
     if is_run_folder(path):
         return describe.run(path)
@@ -138,7 +138,7 @@ def _folder(path: Path, options: LabelOptions) -> Fields:
         return describe.video(path)
     if any(_is_tube_file(file) for file in folder.label_files):
         return describe.dataset(folder, options)
-    return _contents(folder)
+    return describe.run(path) if model_file(path) and not folder.videos else _contents(folder)
 
 
 def _is_tube_file(path: Path) -> bool:

@@ -99,3 +99,9 @@ def sorted_walk(folder):
     yield folder, [entry.name for entry in entries if entry.is_file()]
     for entry in filter(lambda entry: entry.is_dir(), entries):
         yield from sorted_walk(entry)
+
+
+@pytest.mark.parametrize("name", ["tubes", "liris_hms", "lameness"])
+def test_a_released_run_can_be_inspected(real_data, name):
+    fields = motionrec.inspect(real_data / "released/0b5783f" / name)
+    assert fields["kind"] == "run" and fields["model"] and len(fields["classes"]) > 1 and fields["metrics"]

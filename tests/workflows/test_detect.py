@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -245,11 +246,11 @@ def test_a_video_of_one_frame_is_no_error(tiny_run, rooms, tmp_path):
     assert motionrec.detect(tmp_path / "one", run=tiny_run, out=tmp_path).videos["one"].frames == 1
 
 
-def test_a_bad_picture_between_steps_costs_only_its_own_overlay(tiny_run, rooms, clip, tmp_path):
+def test_a_picture_of_another_size_between_steps_costs_only_its_own_overlay(tiny_run, rooms, clip, tmp_path):
     frames = shutil.copytree(rooms / "test/vid0006", tmp_path / "videos/frames")
-    (frames / "rgb-000002.jpg").write_bytes(b"")
+    cv2.imwrite(str(frames / "rgb-000002.jpg"), np.zeros((8, 8, 3), np.uint8))
     shutil.copy(clip, tmp_path / "videos/good.mp4")
-    result = motionrec.detect(tmp_path / "videos", run=tiny_run, out=tmp_path / "out")
+    result = motionrec.detect(tmp_path / "videos", run=tiny_run, out=tmp_path / "out", masks="none")
     assert set(result.videos) == {"frames", "good"} and "rgb-000002.jpg" in result.failures[0]
     assert [file.name for file in (tmp_path / "out").glob("*.mp4")] == ["good.overlay.mp4"]
     assert (tmp_path / "out/report.html").exists()

@@ -51,8 +51,16 @@ _OWN_FOLDERS = {"outputs", "multirun", "__pycache__"}
 _NEW_FOLDER = "Give another hydra.run.dir, or delete this folder."
 
 
+MODEL_KINDS = {"model.pt": "tubes", "classifier.pt": "lameness", "pose.pt": "pose"}
+
+
 def is_run_folder(path: Path) -> bool:
     return (path / CONFIG).is_file() and any((path / name).is_file() for name in (JOB, METRICS))
+
+
+def model_file(folder: Path) -> Path | None:
+    """The trained model that a run has left, whatever its kind."""
+    return next((folder / name for name in MODEL_KINDS if (folder / name).is_file()), None)
 
 
 def read_config(folder: Path) -> dict[str, Any]:

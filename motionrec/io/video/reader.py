@@ -118,12 +118,25 @@ class _Pictures:
 
 
 class FrameFolder(_Pictures):
+    """`damaged` holds the pictures met so far that cannot be read."""
+
     def __init__(self, path: Path, fps: float | None) -> None:
         self.files = image_files(path)
+        self.damaged: list[Path] = []
         super().__init__(path, len(self.files), fps)
 
     def _picture(self, index: int) -> tuple[np.ndarray, Path]:
-        return read_image(self.files[index]), self.files[index]
+        """As in a video file, the picture before stands in for a damaged one."""
+        file = self.files[index]
+        if file not in self.damaged:
+            try:
+                return read_image(file), file
+            except InputError:
+                if not index or len(self.damaged) >= _MAX_LOST_FRAMES:
+                    raise
+                logging.getLogger(__name__).warning("%s is damaged", file)
+                self.damaged.append(file)
+        return self._picture(index - 1)
 
 
 class FramesInMemory(_Pictures):

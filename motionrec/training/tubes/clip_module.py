@@ -28,8 +28,12 @@ class ClipModule(pl.LightningModule):
         self.model = earlier.model if earlier and earlier.is_reused else new_model(start)
         self.detector: Any = self.model.detector
 
+    def on_predict_start(self) -> None:
+        """Clips are scored by the detector as `detect` prepares it, so that both find the same."""
+        self._prepared = [self.detector.prepared_copy()]  # in a list, so that it is not stored
+
     def predict_step(self, batch: ClipBatch | None) -> Detections | tuple[()]:
-        return () if batch is None else batch.detections(self.detector)
+        return () if batch is None else batch.detections(self._prepared[0])
 
 
 def measured_classes(dataset: Dataset) -> list[ActionClass]:

@@ -1,10 +1,11 @@
 """What every detector is, and running one over a video's steps."""
 
+import copy
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -91,6 +92,11 @@ class Detector(nn.Module):
             for stream in self.modules():
                 if isinstance(stream, Stream):
                     stream.bfloat16()  # or autocast would convert every weight for every batch
+
+    def prepared_copy(self) -> Self:
+        prepared = copy.deepcopy(self)
+        prepared.prepare(self.device)
+        return prepared
 
     def _use_integers(self, normed: dict[nn.Module, Range]) -> list[Range | None]:
         """Returns the range of each stream's map."""

@@ -7,7 +7,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
-from torchvision.ops import roi_align
 
 from motionrec.tubes.networks.streams import MAP_STRIDE, FeatureMap
 
@@ -34,22 +33,43 @@ def by_frame(values: Tensor, boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
 def pool(
     values: FeatureMap, regions: Regions, cells: int, stride: int = MAP_STRIDE, context: float = RCNN_CONTEXT
 ) -> FeatureMap:
-    """Each region, with its surroundings, on a square grid. Fine grids need only one sample a cell."""
-    middle = (regions[:, 3:] + regions[:, 1:3]) / 2
-    half = (regions[:, 3:] - regions[:, 1:3]) / 2 * context
-    wider = torch.cat([regions[:, :1], middle - half, middle + half], dim=1)
-    return roi_align(values.float(), wider, cells, 1 / stride, 2 if cells < 16 else 1, aligned=True)
+    """Each region, with its surroundings, on a square grid."""
+    from torchvision.ops import roi_align  # It takes over a second to import.
+
+    wider = torch.cat([regions[:, :1], *_widened(regions[:, 1:], context)], dim=1)
+    return roi_align(values.float(), wider, cells, 1 / stride, _samples(cells), aligned=True)
 
 
 def pool_by_frame(values: FeatureMap, boxes: FrameBoxes, cells: int, context: float = RCNN_CONTEXT) -> Pooled:
-    """`pool` for as many boxes in every frame. Beyond the picture's edge, the map fades to zero."""
-    frames = torch.arange(len(boxes), dtype=boxes.dtype, device=boxes.device)
-    regions = torch.cat([frames[:, None, None].expand_as(boxes[..., :1]), boxes + MAP_STRIDE], 2).flatten(
-        0, 1
+    """`pool` for a few boxes in every frame. Beyond the picture's edge, the map fades to zero.
+
+    As two matrix products it is several times faster than `roi_align`, which works channel by channel.
+    """
+    batch, channels, rows, columns = values.shape
+    first, last = (corner[..., None] / MAP_STRIDE - 0.5 for corner in _widened(boxes, context))
+    samples = cells * _samples(cells)
+    places = first + (last - first) * (torch.arange(samples, device=boxes.device) + 0.5) / samples
+    across, down = (
+        (1 - (places[:, :, axis, :, None] - torch.arange(side, device=boxes.device)).abs())
+        .relu()
+        .unflatten(2, (cells, -1))
+        .mean(dim=3)
+        for axis, side in enumerate((columns, rows))
     )
-    return pool(functional.pad(values, [1] * 4), regions, cells, context=context).unflatten(
-        0, boxes.shape[:2]
-    )
+    strips = down.flatten(1, 2) @ values.float().permute(0, 2, 3, 1).flatten(2)
+    return (across[:, :, None] @ strips.view(batch, -1, cells, columns, channels)).permute(0, 1, 4, 2, 3)
+
+
+def _widened(boxes: Float[Tensor, "*boxes 4"], context: float) -> tuple[Tensor, Tensor]:
+    """The first and last corners."""
+    middle = (boxes[..., 2:] + boxes[..., :2]) / 2
+    half = (boxes[..., 2:] - boxes[..., :2]) / 2 * context
+    return middle - half, middle + half
+
+
+def _samples(cells: int) -> int:
+    """Along each side of a cell. Fine grids need only one."""
+    return 2 if cells < 16 else 1
 
 
 def motion_map(flow: FeatureMap) -> FeatureMap:
@@ -58,7 +78,7 @@ def motion_map(flow: FeatureMap) -> FeatureMap:
     Pooled over an actor's box they are aligned with the body, and a linear model reads timing and direction
     from them with fewer examples than a CNN needs.
     """
-    return functional.avg_pool2d(flow, MAP_STRIDE // 2).contiguous()
+    return functional.avg_pool2d(flow, MAP_STRIDE // 2)
 
 
 def unit_motion(pooled: Float[Tensor, "*regions features"]) -> Float[Tensor, "*regions features"]:

@@ -8,7 +8,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.models import alexnet
 
 from motionrec.tubes.networks.backbones import (
     Backbone,
@@ -111,7 +110,7 @@ class PooledNetwork(RegionNetwork):
         if self.flow:
             flow = flow_input(motions)
             maps["flow"] = self.flow(flow)[0]
-            motion = motion_map(flow)
+            motion = motion_map(flow).contiguous()
         person = self.person_prior(next(iter(maps.values())))
         return Encoded(
             person, {name: values.float().contiguous() for name, values in maps.items()}, scene, motion
@@ -139,6 +138,8 @@ class CropStream(nn.Module):
         if not self._is_alexnet:
             self.backbone, self.widths = build_backbone(backbone, STRIDES, pretrained)
             return
+        from torchvision.models import alexnet
+
         with getting_weights("alexnet", "alexnet.pth"):
             self.backbone = alexnet(weights="DEFAULT" if pretrained is True else None)
             if isinstance(pretrained, str):

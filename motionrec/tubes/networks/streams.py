@@ -58,8 +58,9 @@ class Backbones:
 def appearance_input(images: Images) -> FeatureMap:
     """ImageNet's normalisation, in channels-last memory."""
     statistics = torch.tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])
-    mean, deviation = statistics.to(images.device, non_blocking=images.is_cuda)
-    return images.float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
+    # By whole rows, which is several times faster than three values at a time.
+    mean, deviation = statistics.repeat(1, images.shape[2]).to(images.device, non_blocking=images.is_cuda)
+    return images.flatten(2).float().sub_(mean).div_(deviation).view(images.shape).permute(0, 3, 1, 2)
 
 
 def as_motions(stacks: Iterable[MotionImage]) -> Motions:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile, tee
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -80,6 +80,10 @@ class ActorDetector(nn.Module):
 
     def prepare(self, device: torch.device) -> None:
         self.eval().to(device)
+
+    def prepared_copy(self) -> Self:
+        """Itself, because preparing it loses nothing."""
+        return self
 
     def search(self, video: Video, analysis: Analysis, progress: Progress) -> Iterator[StepRegions]:
         """This, `watch` and `doubts` are as for `Detector`, but every video is sampled in one way."""

@@ -57,6 +57,17 @@ def test_a_damaged_packet_costs_one_picture_and_no_frame_numbers(tmp_path):
     assert open_video(path).count() == 60
 
 
+def test_the_picture_before_stands_in_for_a_damaged_one_in_a_folder(tmp_path, caplog):
+    for number in range(5):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((8, 6, 3), number, np.uint8))
+    for number in (2, 3):
+        (tmp_path / f"{number}.png").write_bytes(b"")
+    video = open_video(tmp_path)
+    assert [image.max() for image in video.frames()] == [0, 1, 1, 1, 4]
+    assert [image.max() for image in video.frames(stride=3)] == [0, 1]
+    assert caplog.text.count("3.png is damaged") == 1
+
+
 def test_frame_folders_are_read_in_the_order_of_their_numbers(tmp_path):
     for number in (10, 2, 1):
         cv2.imwrite(str(tmp_path / f"f{number}.PNG"), np.full((8, 6, 3), (0, 0, number), np.uint8))
