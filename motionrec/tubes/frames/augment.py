@@ -21,6 +21,7 @@ from motionrec.tubes.frames.flow import MotionImage
 
 _Side = Annotated[Count, MultipleOf(32)]
 _GREY = 128  # what a view shows beyond the frame
+_RUN = 8  # pixels that are coloured in one product, since matrices of 3x3 are several times slower
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ class Crops(NamedTuple):
 
     images: Windows
     motions: Windows
-    colours: Float[Tensor, "batch 4 3"]
+    mixing: Float[Tensor, "batch run*3 run*3"]
+    brightness: Float[Tensor, "batch 1 run*3"]
     gains: Float[Tensor, "batch 1 1 stack*3"]
 
     def rendered(
@@ -121,8 +123,9 @@ class Crops(NamedTuple):
     ) -> tuple[UInt8[Tensor, "batch height width 3"], Int8[Tensor, "batch half_height half_width stack*3"]]:
         """The views' frames and motion stacks, computed on the device that holds the crops."""
         stored = self.images.stored
-        colours = self.colours.float()
-        coloured = torch.baddbmm(colours[:, 3:], stored.flatten(1, 2).float(), colours[:, :3])
+        coloured = (stored.view(len(stored), -1, 3 * _RUN).float() @ self.mixing.float()).add_(
+            self.brightness
+        )
         images = _resampled(coloured.view(stored.shape).clamp_(-_GREY, 255 - _GREY), self.images)
         motions = _resampled(self.motions.stored.float(), self.motions).mul_(self.gains)
         return images.add_(_GREY + 0.5).byte(), motions.round_().clamp_(-127, 127).char()
@@ -135,12 +138,12 @@ def crop(
 ) -> Crops:
     """What the device needs to render `views` of frames of any size, and of their stacks of motion images."""
     colours = np.stack([view.colour.T for view in views])
-    colours[:, 3] -= _GREY
     gains = np.array([[np.sign(view.scale[0]) * view.gain, view.gain, view.gain] for view in views])
     return Crops(
         _windows(views, [[image] for image in images], 1),
         _windows(views, stacks, 2),
-        torch.from_numpy(colours).float(),
+        torch.from_numpy(np.kron(np.eye(_RUN), colours[:, :3])).float(),
+        torch.from_numpy(np.tile(colours[:, 3:] - _GREY, _RUN)).float(),
         torch.from_numpy(np.tile(gains, len(stacks[0]))[:, None, None]).float(),
     )
 
@@ -161,6 +164,7 @@ def _windows(views: Sequence[View], stacks: Sequence[Sequence[np.ndarray]], shri
         spans.append(np.column_stack([first, places.max(axis=(1, 2)) + 1]))
         taps.append(Taps(torch.from_numpy(places - first[:, None, None]), torch.from_numpy(weights).float()))
     columns, rows = (np.diff(span).max() for span in spans)
+    columns += -columns % _RUN
     stored = np.zeros((len(views), rows, columns, 3 * len(stacks[0])), stacks[0][0].dtype)
     for window, stack, (left, right), (top, bottom) in zip(stored, stacks, *spans, strict=True):
         window[: bottom - top, : right - left] = cv2.merge([one[top:bottom, left:right] for one in stack])
