@@ -33,8 +33,9 @@ bench: install
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 # Runs everything end to end on a GPU, or else on the CPU, within eight minutes. ONLY=name... chooses among its stages.
-gpu-check: install
-	$(BIN)/python benchmarks/gpu_check.py $(ONLY)
+# It downloads nothing, so it uses .venv if that has been set up, and otherwise the environment of PYTHON.
+gpu-check:
+	$(if $(wildcard .venv/installed),$(BIN)/python,$(PYTHON)) benchmarks/gpu_check.py $(ONLY)
 
 demo: install
 	rm -rf outputs/demo/tubes

@@ -1,9 +1,10 @@
 """Runs every experiment and command end to end on a GPU, and holds the results to the CPU's.
 
-    python benchmarks/gpu_check.py [STAGE...]
+    python benchmarks/gpu_check.py [--simulate] [STAGE...]
 
-All input is generated, and nothing is downloaded. A stage that needs a pretrained network which is not on
-the disk is skipped. Without a GPU the same stages run on the CPU, which checks only that they finish.
+All input is generated, and nothing is downloaded. A pretrained network that is not on the disk is replaced by
+random weights, whose results are not compared. Without a GPU the same stages run on the CPU, which checks
+only that they finish. `--simulate` runs them on the tests' simulated GPU instead, with more time.
 Each stage writes straight to its log in $OUT, or outputs/gpu-check, so the logs outlast a kill.
 """
 
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -23,18 +25,26 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 
 import motionrec
-from motionrec.perception import detr, dinov2, xclip
+from motionrec.io.video.reader import open_video, write_video
+from motionrec.perception import detr, dinov2, sam2_crops, xclip
 
-ALL_SECONDS, COMMAND_SECONDS = 470, 100
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+HERE = Path(__file__).absolute().parent
+SIMULATED = "--simulate" in sys.argv
+ALL_SECONDS, COMMAND_SECONDS = (4700, 1000) if SIMULATED else (470, 100)
+REAL_GPU = torch.cuda.is_available() and not SIMULATED
+DEVICE = "cuda" if REAL_GPU or SIMULATED else "cpu"
+COMMAND = [str(HERE.parent / "tests/simulated_gpu.py")] if SIMULATED else ["-m", "motionrec"]
+NETWORKS = {"detr": detr, "dinov2": dinov2, "xclip": xclip, "sam2": sam2_crops}
+MISSING = [
+    name
+    for name, network in NETWORKS.items()
+    if f"MOTIONREC_{name.upper()}" not in os.environ
+    and not isinstance(try_to_load_from_cache(network.REPOSITORY, "model.safetensors"), str)
+]
 DEVICES = tuple(dict.fromkeys([DEVICE, "cpu"]))
 TINY = ["+preset=tiny", "data.root=rooms"]
 # Thresholds so low that even a model trained for seconds finds tubes to compare.
 EAGER = ["network.pruning.min_score=-9", "network.pruning.max_regions=2", "decoder.min_score=-99"]
-
-
-class Skipped(Exception):
-    pass
 
 
 class Check:
@@ -48,6 +58,7 @@ class Check:
         if (seconds := min(COMMAND_SECONDS, self.end - time.monotonic())) <= 0:
             raise TimeoutError("no time was left")
         offline = {"HF_HUB_OFFLINE": "1", "MOTIONREC_CACHE": str(self.scratch / "cache")}
+        offline |= {f"MOTIONREC_{name.upper()}": str(self.scratch / name) for name in MISSING}
         print("$ python", *arguments, file=self.log, flush=True)
         with subprocess.Popen(
             [sys.executable, "-u", "-X", "faulthandler", *arguments],
@@ -67,7 +78,7 @@ class Check:
             raise RuntimeError(f"exit status {process.returncode}")
 
     def command(self, *arguments):
-        self.python("-m", "motionrec", *arguments)
+        self.python(*COMMAND, *arguments)
 
     def train(self, experiment, *overrides, device=DEVICE):
         run = f"{experiment}-{device}"
@@ -80,12 +91,6 @@ class Check:
         for device in DEVICES:
             self.command(*arguments, "--device", device, "--out", f"{out}-{device}")
         return self.scratch / f"{out}-{DEVICE}", self.scratch / f"{out}-cpu"
-
-
-def needs(*networks):
-    for network in networks:
-        if not isinstance(try_to_load_from_cache(network.REPOSITORY, "model.safetensors"), str):
-            raise Skipped(f"{network.REPOSITORY} has not been downloaded")
 
 
 def within(name, difference, tolerance):
@@ -104,11 +109,15 @@ def samples(check):
         "studio.write_studio(Path('studio'), studio.generate_studio(30))",
     ]
     check.python("-c", "; ".join(program))
+    if MISSING:
+        path = f"import sys; sys.path.append({str(HERE)!r})"
+        check.python("-c", f"{path}; import gpu_stand_ins; gpu_stand_ins.write('.', {MISSING})")
+    return MISSING and f"random weights stand in for {', '.join(MISSING)}"
 
 
 def tubes(check):
     """The full-sized networks, from random weights."""
-    frames = 6000 if DEVICE == "cuda" else 400
+    frames = 6000 if REAL_GPU else 400
     schedule = ["schedule.passes=0", f"schedule.min_frames={frames}", "decoder.threshold=0.001"]
     check.train("tubes", "data.root=rooms", "network.pretrained=false", *schedule, *EAGER)
 
@@ -119,6 +128,18 @@ def detect(check):
 
 def _same_boxes(folders):
     return within("frame-mAP", 1 - motionrec.score(*folders).fields()["frame_map_50"], 0.2)
+
+
+def detect_speed(check):
+    """The model has barely been trained and finds tubes everywhere, so their masks are left out."""
+    frames = list(open_video(next(check.scratch.glob("rooms/test/vid*"))).frames((320, 240)))
+    count = 20_000 if REAL_GPU else 600
+    with write_video(check.scratch / "long.mp4", (320, 240), 30) as writer:
+        for frame in islice(cycle(frames + frames[::-1]), count):
+            writer.write(frame)
+    start, options = time.monotonic(), ["--masks", "none", "--no-report", "--out", "long"]
+    check.command("detect", "long.mp4", "--run", f"tubes-{DEVICE}", "--device", DEVICE, *options)
+    return f"{count / (time.monotonic() - start):,.0f} frames a second at 320x240, with start-up"
 
 
 def liris_hms(check):
@@ -135,14 +156,16 @@ def liris_paper(check):
 
 
 def tubes_pretrained(check):
-    needs(detr, xclip)
-    check.train("tubes_pretrained", "data.sample={train:5,test:1,frames:24}")
+    data = ["data.root=centred", "network.actor=horse"]
+    check.train(
+        "tubes_pretrained", *data if "detr" in MISSING else ["data.sample={train:5,test:1,frames:24}"]
+    )
 
 
 def find(check):
-    needs(detr, xclip)
     phrase = ["--actor", "horse", "--find", "a horse trotting"]
-    return _same_boxes(check.on_each_device("detect", "trot.mp4", *phrase, out="phrase"))
+    folders = check.on_each_device("detect", "trot.mp4", *phrase, out="phrase")
+    return "with random weights" if {"detr", "xclip"} & set(MISSING) else _same_boxes(folders)
 
 
 def hsmal_fit(check):
@@ -169,26 +192,27 @@ def lameness(check):
 
 
 def horse_pose(check):
-    needs(dinov2)
     check.train("horse_pose", "data.pictures=32", "data.validation_pictures=8", "epochs=2")
 
 
 def track(check):
-    needs(detr, dinov2)
-    folders = check.on_each_device("track", "trot.mp4", "--no-overlay", out="tracked")
+    model = ["--run", "dinov2"] * ("dinov2" in MISSING)
+    folders = check.on_each_device("track", "trot.mp4", "--no-overlay", *model, out="tracked")
+    if {"detr", "dinov2"} & set(MISSING):
+        return "with random weights"
     ours, theirs = (motionrec.read_points(folder / "trot.keypoints.csv").positions for folder in folders)
     return within("the median point, in pixels,", np.nanmedian(np.linalg.norm(ours - theirs, axis=-1)), 2)
 
 
 # The likeliest to be used come first, in case the time runs out.
 STAGES = [samples, tubes, detect, track, fit, liris_hms, tubes_pretrained, find, lameness, horse_pose]
-STAGES += [hsmal_fit, hsmal_paper, liris_ss, liris_paper]
+STAGES += [detect_speed, hsmal_fit, hsmal_paper, liris_ss, liris_paper]
 
 
 @contextmanager
 def watching_the_gpu(path):
     """Writes the share of the time in which the GPU was busy, five times a second."""
-    if DEVICE == "cpu" or not shutil.which("nvidia-smi"):
+    if not REAL_GPU or not shutil.which("nvidia-smi"):
         yield
         return
     query = ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=200"]
@@ -205,8 +229,6 @@ def run_stage(check, stage):
     with (check.logs / f"{stage.__name__}.log").open("w") as check.log, watching_the_gpu(load):
         try:
             state, remark = "ok", stage(check) or ""
-        except Skipped as reason:
-            state, remark = "skipped", reason
         except Exception as error:  # The later stages must still run.
             state, remark = "FAILED", f"{error}; see {check.log.name}"
     shares = [int(word) for word in load.read_text().split() if word.isdecimal()] if load.exists() else []
@@ -227,9 +249,8 @@ def main(names):
             print(line, flush=True)
             print(line, file=summary)
 
-        tell(
-            torch.cuda.get_device_name() if DEVICE == "cuda" else "No GPU was found, so this runs on the CPU."
-        )
+        instead = "The GPU is simulated." if SIMULATED else "No GPU was found, so this runs on the CPU."
+        tell(torch.cuda.get_device_name() if REAL_GPU else instead)
         check = Check(logs, Path(scratch))
         for stage in STAGES:
             if stage is samples or stage.__name__ in names or not names:
@@ -240,4 +261,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main([name for name in sys.argv[1:] if name != "--simulate"]))

@@ -81,6 +81,8 @@ class _Rules(TorchFunctionMode):
             return _to(*args, **kwargs)
         if name in ("cpu", "cuda"):
             return _moved(args[0], name == "cuda")
+        if name == "__deepcopy__":  # Its second argument holds everything that was copied before.
+            return _placed(function(*args), _on_gpu(args[0]))
         if name == "pin_memory":
             return args[0]
         if name == "__get__":
@@ -142,6 +144,7 @@ def simulated_gpu():
         "get_device_capability": (7, 0),
         "get_device_name": "A simulated GPU",
         "get_rng_state_all": [],
+        "get_device_properties": Mock(L2_cache_size=2**22, total_memory=2**33),
         "mem_get_info": (2**33, 2**33),
         "stream": nullcontext(),
         **dict.fromkeys(["set_device", "set_rng_state_all", "synchronize", "default_stream", "_lazy_init"]),
