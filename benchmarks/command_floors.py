@@ -39,10 +39,15 @@ def decode():
         pass
 
 
-def table():
+def table(file="markers.csv"):
     import numpy as np
 
-    np.loadtxt("markers.csv", delimiter=",", skiprows=1)
+    np.loadtxt(file, delimiter=",", skiprows=1)
+
+
+def tables():
+    for file in Path("recordings").iterdir():
+        table(file)
 
 
 def torch_and_table():
@@ -94,14 +99,23 @@ def decode_and_backbones():
     return rest(two_streams(4, 256, 192, training=False), frames // 3 // 4)
 
 
-def pictures_and_training():
-    """Reads every third frame, and trains the flow backbone alone on as many frames as the run did."""
+def pictures():
+    """Reads every third frame, and returns their number."""
     import cv2
+
+    return sum(cv2.imread(str(file)) is not None for file in sorted(Path("rooms").rglob("*.jpg"))[::3])
+
+
+def pictures_and_backbones():
+    return rest(two_streams(4, 256, 192, training=False), pictures() // 4)
+
+
+def pictures_and_training():
+    """Trains the flow backbone alone, on as many frames as the run did."""
     import yaml
 
     lightning()
-    for file in sorted(Path("rooms").rglob("*.jpg"))[::3]:
-        cv2.imread(str(file))
+    pictures()
     config = yaml.safe_load(Path("out/config.yaml").read_text(encoding="utf-8"))
     schedule = config["schedule"]
     batches = round(schedule["max_frames"] * (1 + schedule["refit"]) / schedule["batch_frames"])

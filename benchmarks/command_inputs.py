@@ -30,8 +30,20 @@ def video(scale: int) -> None:
 
 
 def video_and_run(scale: int) -> None:
-    """The recommended network, trained just long enough to find the few actors that real use would."""
     video(scale)
+    _run()
+
+
+def clips_and_run(scale: int) -> None:
+    """10 labelled videos of 64 frames."""
+    from motionrec.samples.rooms import SampleSize, generate_rooms
+
+    generate_rooms(HERE, SampleSize(1, 10 * scale, 64)).rename("rooms")
+    _run()
+
+
+def _run() -> None:
+    """The recommended network, trained just long enough to find the few actors that real use would."""
     if not Path("../run").exists():
         brief = ["schedule.min_frames=960", "schedule.max_frames=960", "schedule.refit=0"]
         motionrec.train("experiment=tubes", "data.sample={train: 12, test: 2}", *brief, out="../run")
@@ -61,6 +73,16 @@ def markers(scale: int) -> None:
 
     gait = Gait("trot", seconds=10 * scale, fps=120, unevenness=1, treadmill=True)
     write_markers(HERE / "markers.csv", record(motionrec.load_model(), gait))
+
+
+def recordings(scale: int) -> None:
+    """12 such trots, three of each horse."""
+    markers(1)
+    (HERE / "recordings").mkdir()
+    for number in range(12 * scale):
+        # The empty lines make each copy another file, which is measured afresh.
+        content = (HERE / "markers.csv").read_bytes() + b"\n" * number
+        (HERE / f"recordings/horse{number // 3}_trot{number % 3}.csv").write_bytes(content)
 
 
 def fitted(scale: int) -> None:
