@@ -100,7 +100,7 @@ def exam(
     ) as output:
         result = _examined(listing, measurer)
         result.write_tables(output.folder)
-        write_exam_reports(output.folder, result)
+        write_exam_reports(output.folder, result, out)
         output.summary = {"folder": folder, "recordings": sorted(contents)}
     measurer.forget_unused()
     result.reports = [out / name for name in report_names(result.horses)]
@@ -124,6 +124,7 @@ def _examined(listing: Listing, measurer: Measurer) -> ExamResult:
             try:
                 if entry.files:
                     trial.measurement = measurer.measured(entry)
+                    trial.overlay = measurer.overlay(entry)
             except Exception as error:  # Whatever is wrong with one file must not cost the others.
                 if getattr(error, "errno", None) in DISK_FULL:
                     raise

@@ -28,17 +28,17 @@ class Measurer:
     """Keeps each result as JSON, under a digest of its files, its options and the program that made it.
 
     A result is kept as soon as it is made, so a run that was stopped goes on where it was. A video's
-    points are kept too, because correcting a height must not cost tracking it again.
+    points and overlay are kept too, because correcting a height must not cost tracking it again.
 
     Args:
-        open_recording: Reads a file of any kind.
+        open_recording: Reads a file of any kind, and writes a video's tracking to the last path.
         names: A table of the points' names and their landmarks.
         folder: Where to keep results. Without it none are kept.
     """
 
     def __init__(
         self,
-        open_recording: Callable[[Path, ReadOptions], Recording],
+        open_recording: Callable[[Path, ReadOptions, Path | None], Recording],
         names: Path | None = None,
         folder: Path | None = None,
     ) -> None:
@@ -69,9 +69,16 @@ class Measurer:
         self._made.add(path)
         return _save(path, self._measure(entry))
 
+    def overlay(self, entry: Entry) -> Path | None:
+        """Its video with the tracking drawn on it, if that was measured and kept."""
+        videos = filter(is_video, entry.files if self._folder else ())
+        overlays = (self._tracking_path(video, entry).with_suffix(".mp4") for video in videos)
+        return next(filter(Path.is_file, overlays), None)
+
     def forget_unused(self) -> None:
-        for path in set(self._folder.glob("*.json")) - self._used if self._folder else ():
-            path.unlink(missing_ok=True)
+        for path in self._folder.glob("*") if self._folder else ():
+            if path.suffix in (".json", ".mp4") and path.with_suffix(".json") not in self._used:
+                path.unlink(missing_ok=True)
 
     def _path(self, *key: object) -> Path:
         assert self._folder is not None
@@ -97,7 +104,7 @@ class Measurer:
             entry.fps, entry.individual or None, entry.unit or None, entry.up or None, self._names
         )
         try:
-            recording = self._open(file, options)
+            recording = self._open(file, options, None)
         except NoPoints:
             if not others:
                 raise
@@ -114,7 +121,8 @@ class Measurer:
         path = self._folder and self._tracking_path(video, entry)
         recording = path and _load(path, lambda stored: _as_recording(video, stored))
         if not recording:
-            recording = self._open(video, ReadOptions(entry.fps, entry.individual or None))
+            options = ReadOptions(entry.fps, entry.individual or None)
+            recording = self._open(video, options, path and path.with_suffix(".mp4"))
             if path:
                 _save(path, {"points": recording.points, "video": recording.video})
         return recording

@@ -1,6 +1,7 @@
 """One recording of an examination, reduced to plain values that can be stored as JSON."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,12 +103,14 @@ class ExamTrial:
 
     Attributes:
         repeats: The name of another trial that is the same recording, in whose favour this one is not pooled.
+        overlay: For a video, the file that shows its tracking. It is written only with an output folder.
     """
 
     entry: Entry
     measurement: Measurement | None = None
     error: str = ""
     repeats: str = ""
+    overlay: Path | None = None
 
     def __repr__(self) -> str:
         return (

@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from motionrec.core.errors import InputError
@@ -28,6 +29,7 @@ def read_lines(path: Path) -> list[str]:
     return [line for line in lines if line and not line.startswith("# ")]
 
 
+@lru_cache(4096)  # The same few headings are looked up in row after row.
 def key(text: str) -> str:
     """A heading without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", text.casefold())

@@ -42,8 +42,11 @@ def report_names(horses: Sequence[HorseExam]) -> list[str]:
     ]
 
 
-def write_exam_reports(folder: Path, result: ExamResult) -> None:
-    """With several horses, `report.html` is the index. No horse's report names another horse."""
+def write_exam_reports(folder: Path, result: ExamResult, home: Path) -> None:
+    """With several horses, `report.html` is the index. No horse's report names another horse.
+
+    `home` is the folder in which they will end up, from which they link to the trials' overlays.
+    """
     names = report_names(result.horses)
     for horse, name in zip(result.horses, names, strict=True):
         write_page(
@@ -59,6 +62,7 @@ def write_exam_reports(folder: Path, result: ExamResult) -> None:
             reach=_reach(horse),
             numbers={trial: number for number, trial in enumerate(horse.trials)},
             trace_rows=_trace_rows,
+            home=home,
         )
     if len(names) > 1:
         rows = [

@@ -157,8 +157,9 @@ def test_keypoints_take_the_rate_of_their_video_and_the_tables_height(stick, fil
 def test_a_video_is_tracked_once_though_its_height_is_corrected(stick, film, tmp_path, monkeypatch):
     tracked = []
 
-    def open_recording(path, options):
+    def open_recording(path, options, overlay):
         tracked.append(path.name)
+        film(overlay)
         seen = stick.filmed(stick.markers(head=(50, 0), fps=25))
         seen = replace(seen, names=("poll", "withers", "croup", *seen.names[3:]))
         return Recording(path, seen, video=VideoChecks(seen[list(seen.names[:3])], 1.0, None))
@@ -168,6 +169,8 @@ def test_a_video_is_tracked_once_though_its_height_is_corrected(stick, film, tmp
     results = [motionrec.exam(tmp_path, out=tmp_path, height=height) for height in (1.5, 1.5, "120 cm")]
     first, _, last = (result.to_dataframe()["head_min_diff_mm"][0] for result in results)
     assert tracked == ["phone.mp4"] and last == pytest.approx(0.8 * first, 0.01)
+    (overlay,) = re.findall('<video src="(.*?)"', (tmp_path / "report.html").read_text())
+    assert (tmp_path / overlay).samefile(results[-1].trials[0].overlay)
 
 
 def test_a_block_is_not_set_against_another_surface(clinic, tmp_path):
