@@ -3,32 +3,32 @@
 from pathlib import Path
 
 import numpy as np
-import torch
-from scipy.spatial.transform import Rotation
 
 from motionrec.body import surface
-from motionrec.body.model import BodyModel, Motion
+from motionrec.body.rotations import rotation_matrices
+from motionrec.body.skinning import Body, Motion
 from motionrec.io.horses.gltf_writer import Clip, Rig, write_gltf
 
 _MORPH_TOLERANCE = 1e-4  # metres, RMS
 
 
-def export_gltf(path: Path, model: BodyModel, motion: Motion | None = None) -> None:
+def export_gltf(path: Path, model: Body, motion: Motion | None = None) -> None:
     """Without a motion, the mean shape at rest."""
-    betas = torch.tensor(motion.betas if motion else [0.0]).to(model.template)
-    vertices, joints = model.rest_vertices(betas).cpu().numpy(), model.rest_joints(betas).cpu().numpy()
-    faces = model.faces.cpu().numpy()
+    model = Body.of(model)
+    betas = np.array(motion.betas if motion else [0.0], np.float32)
+    vertices, joints = model.rest_vertices(betas), model.rest_joints(betas)
+    faces = model.faces
     morphs = np.zeros((0, *vertices.shape))
     clip = None
     if motion:
         turns = motion.poses.reshape(len(motion.poses), -1, 3).astype(float)
         amounts = np.zeros((0, 0))
         if model.pose_dirs is not None:
-            morphs, amounts = pose_morphs(model.pose_dirs.cpu().numpy(), turns)
+            morphs, amounts = pose_morphs(model.pose_dirs, turns)
         clip = Clip(turns, motion.trans, amounts, motion.fps)
     normals = surface.normals(vertices, faces)
     normals[~normals.any(1), 2] = 1  # vertices in no face
-    weights = model.weights.cpu().numpy()
+    weights = model.weights
     write_gltf(
         path, Rig(vertices, normals, faces, weights, joints, model.parents, model.joint_names, morphs), clip
     )
@@ -38,9 +38,7 @@ def pose_morphs(
     pose_dirs: np.ndarray, turns: np.ndarray, tolerance: float = _MORPH_TOLERANCE
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pose blend shapes that this motion uses, as a few morph targets and their weights."""
-    features = (Rotation.from_rotvec(turns[:, 1:].reshape(-1, 3)).as_matrix() - np.eye(3)).reshape(
-        len(turns), -1
-    )
+    features = (rotation_matrices(turns[:, 1:]) - np.eye(3)).reshape(len(turns), -1)
     basis, mixing = np.linalg.qr(pose_dirs.reshape(-1, features.shape[1]))
     amounts, sizes, shapes = np.linalg.svd(features @ mixing.T, full_matrices=False)
     left_out = np.sqrt(np.cumsum(sizes[::-1] ** 2)[::-1] / (len(turns) * len(pose_dirs)))

@@ -1,110 +1,164 @@
 """Analytic derivatives of skinned points, for Gauss-Newton solvers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
 
-import torch
-from jaxtyping import Float
-from torch import Tensor
+import numpy as np
+from jaxtyping import Float, Int
 
-from motionrec.body.model import BodyModel, Skeleton, SurfacePoints
-from motionrec.body.rotations import cross_matrix, left_jacobian
+from motionrec.body.rotations import CROSS, cross_matrix, left_jacobian
+from motionrec.body.skinning import Body, Skeleton, SurfacePoints
+from motionrec.core.arrays import Array, like, to_numpy
+
+Record = TypeVar("Record", Skeleton, SurfacePoints)
+
+_TORQUE = np.einsum("aib,cd->acidb", CROSS, np.eye(4)).reshape(12, 36)
+"""Takes a joint's transform to the matrix that gives its torque from (point at rest, 1) times direction."""
 
 
 @dataclass(frozen=True)
 class Linearised:
     """Derivatives of `directions @ point`. That by the translation is `directions` itself."""
 
-    points: Float[Tensor, "frames points 3"]
-    pose: Float[Tensor, "frames points rows pose"]
-    offset: Float[Tensor, "frames points rows 3"]
-    shape: Float[Tensor, "frames points rows betas"] | None
+    points: Float[Array, "frames points 3"]
+    pose: Float[Array, "frames points rows pose"]
+    offset: Float[Array, "frames points rows 3"]
+    shape: Float[Array, "frames points rows betas"] | None
 
 
-@torch.no_grad()
 def linearise(
-    model: BodyModel,
+    model: Body,
     skeleton: Skeleton,
     points: SurfacePoints,
-    directions: Float[Tensor, "frames points rows 3"] | None = None,
+    directions: Float[Array, "frames points rows 3"] | None = None,
     shape: bool = False,
 ) -> Linearised:
-    """`directions` are the derivatives of the caller's residuals by each point; the default is x, y and z."""
-    frames = len(skeleton.joints)
-    count = points.vertices.shape[-2]
-    if directions is None:
-        directions = torch.eye(3).to(skeleton.joints).expand(frames, count, 3, 3)
-    shares = model.weights[points.vertices] * points.weights[..., None]
-    shares = shares if shares.ndim == 4 else shares[None]  # (#frames, points, corners, joints)
-    parts = _parts(skeleton, shares, model.corners(skeleton, points))
-    totals = shares.sum(2)
+    """The derivatives of posed points, in the model's library. They are computed in NumPy.
 
-    # A joint turns the parts of a point that hang from it, about itself.
-    carried = (model.ancestors.T @ parts.flatten(2)).unflatten(2, (3, count))
-    levers = carried - skeleton.joints[..., None] * (totals @ model.ancestors).mT[:, :, None]
-    spins = left_jacobian(skeleton.turns)
-    axes = torch.cat([spins[:, :1], (skeleton.rotations[:, model.parent_index] @ spins)[:, 1:]], 1)
-    pose = (axes.mT @ _torques(levers, directions)).flatten(1, 2).mT.unflatten(1, directions.shape[1:3])
-
-    blends = (shares.flatten(1, 2) @ skeleton.rotations.flatten(2)).view(frames, *shares.shape[1:3], 3, 3)
-    by_corner = _products(directions, blends)
-    if model.pose_dirs is not None:
-        pose[..., 3:] += _by_pose_blend_shapes(model.pose_dirs, skeleton, spins, points, by_corner)
-    by_shape = None
-    if shape:
-        by_shape = _through(model.shape_dirs[..., : skeleton.betas.shape[1]], points, by_corner)
-        by_shape += directions @ (totals @ _joint_shifts(model, skeleton).flatten(2)).unflatten(2, (3, -1))
-    return Linearised(carried[:, 0].mT, pose, by_corner.sum(3), by_shape)
+    `directions` are the derivatives of the caller's residuals by each point; the default is x, y and z.
+    """
+    body, skeleton, points = Body.of(model), _in_numpy(skeleton), _in_numpy(points)
+    world = body.skin(skeleton, points)
+    rows = np.eye(3, dtype=world.dtype) if directions is None else to_numpy(directions)
+    rows = np.broadcast_to(rows, (*world.shape[:2], *rows.shape[-2:]))
+    jacobian = Jacobian(body, skeleton)
+    by_pose = jacobian.by_pose(points, rows).reshape(len(rows), -1, rows.shape[2], rows.shape[1])
+    by_shape, by_offset = jacobian.by_shape(points, rows, skeleton.betas.shape[1] * shape)
+    found = [like(model.template, array) for array in (world, by_pose.swapaxes(1, 3), by_offset, by_shape)]
+    return Linearised(found[0], found[1], found[2], found[3] if shape else None)
 
 
-def _parts(skeleton: Skeleton, shares: Tensor, corners: Tensor) -> Float[Tensor, "frames joints 3 points"]:
-    """What each joint adds to each posed point."""
-    homogeneous = torch.nn.functional.pad(corners, (0, 1), value=1.0).permute(2, 0, 3, 1).contiguous()
-    by_corner = shares.permute(2, 0, 3, 1).contiguous()
-    moments = by_corner[0, :, :, None] * homogeneous[0, :, None]
-    for share, corner in zip(by_corner[1:], homogeneous[1:], strict=True):
-        moments.addcmul_(share[:, :, None], corner[:, None])
-    return skeleton.transforms @ moments
+class Jacobian:
+    """Derivatives of `directions @ point` on one posed skeleton, in NumPy.
+
+    `joints` are those whose angles are wanted; by default, all.
+    """
+
+    def __init__(
+        self, body: Body, skeleton: Skeleton, joints: Int[np.ndarray, " moved"] | None = None
+    ) -> None:
+        self.body = body
+        self.skeleton = skeleton
+        self.joints = joints = np.arange(body.num_joints) if joints is None else joints
+        self._spins = left_jacobian(skeleton.turns.take(joints, 1))
+        parents = skeleton.rotations.take(body.parent_index[joints], 1)
+        parents[:, joints == 0] = np.eye(3)
+        self._axes = np.ascontiguousarray((parents @ self._spins).mT)
+        # Torques are taken about the root, so that no precision is lost far from the origin.
+        root = skeleton.joints[:, :1]
+        frames = len(root)
+        transforms = skeleton.transforms.copy()
+        transforms[..., 3] -= root
+        self._torques = (transforms.reshape(-1, 12) @ like(root, _TORQUE)).reshape(frames, -1, 12)
+        self._slides = self._axes @ cross_matrix(root - skeleton.joints.take(joints, 1))
+        self._carried = np.ascontiguousarray(body.ancestors.T[joints])
+
+    def by_pose(
+        self, points: SurfacePoints, directions: Float[np.ndarray, "frames points rows 3"]
+    ) -> Float[np.ndarray, "frames angles rows*points"]:
+        """A joint turns, about itself, the parts of a point that hang from it."""
+        frames, count, rows = directions.shape[:3]
+        size = rows * count
+        # The residuals run along the last axis, so that every step is one long vector operation.
+        along = np.ascontiguousarray(directions.swapaxes(1, 3))
+        corners = self.body.corners(self.skeleton, points)
+        homogeneous = np.ones((corners.shape[2], len(corners), 4, 1, 1, count), corners.dtype)
+        homogeneous[:, :, :3, 0, 0] = corners.transpose(2, 0, 3, 1)
+        shares = np.tile(self._shares(points).transpose(2, 0, 3, 1), rows)[..., None, :]
+        torques = None
+        for corner, share in zip(homogeneous, shares, strict=True):
+            moments = (corner * along[:, None]).reshape(frames, 12, size)
+            own = (self._torques @ moments).reshape(frames, -1, 3, size)
+            own *= share
+            torques = own if torques is None else np.add(torques, own, out=own)
+        assert torques is not None
+        carried = (self._carried @ torques.reshape(frames, -1, 3 * size)).reshape(frames, -1, 3, size)
+        slopes = (self._slides.reshape(frames, -1, 3) @ along.reshape(frames, 3, size)).reshape(carried.shape)
+        slopes *= (self._carried @ shares.sum(0)[:, :, 0])[:, :, None]
+        slopes += self._axes @ carried
+        if self.body.pose_dirs is not None:
+            slopes += self._by_pose_blend_shapes(self.body.pose_dirs, points, directions)
+        return slopes.reshape(frames, -1, size)
+
+    def by_shape(
+        self, points: SurfacePoints, directions: Float[np.ndarray, "frames points rows 3"], betas: int
+    ) -> tuple[Float[np.ndarray, "frames points rows betas"], Float[np.ndarray, "frames points rows 3"]]:
+        """By the first `betas` blend shapes, and by each point's offset from the skin."""
+        frames, count, rows = directions.shape[:3]
+        by_corner = self._by_corner(points, directions)
+        slopes = _through(self.body.shape_dirs[..., :betas], points, by_corner)
+        shifts = self._joint_shifts(betas)
+        pulls = directions[..., None] * self._shares(points).sum(2)[:, :, None, None]
+        moved = pulls.reshape(frames, count * rows, -1) @ shifts
+        slopes[..., : moved.shape[-1]] += moved.reshape(frames, count, rows, moved.shape[-1])
+        return slopes, by_corner.sum(3)
+
+    def _shares(self, points: SurfacePoints) -> Float[np.ndarray, "#frames points corners joints"]:
+        shares = self.body.weights.take(points.vertices, 0) * points.weights[..., None]
+        return shares if shares.ndim == 4 else shares[None]
+
+    def _by_corner(
+        self, points: SurfacePoints, directions: np.ndarray
+    ) -> Float[np.ndarray, "frames points rows corners 3"]:
+        shares = self._shares(points)
+        frames, count, rows = directions.shape[:3]
+        rotations = self.skeleton.rotations.reshape(frames, -1, 9)
+        blends = shares.reshape(len(shares), -1, shares.shape[-1]) @ rotations
+        blends = blends.reshape(frames, count, -1, 3, 3).swapaxes(2, 3).reshape(frames, count, 3, -1)
+        return (directions @ blends).reshape(frames, count, rows, -1, 3)
+
+    def _by_pose_blend_shapes(
+        self, basis: np.ndarray, points: SurfacePoints, directions: np.ndarray
+    ) -> Float[np.ndarray, "frames moved 3 rows*points"]:
+        frames, count, rows = directions.shape[:3]
+        by_feature = _through(basis, points, self._by_corner(points, directions))
+        by_feature = by_feature.swapaxes(1, 2).reshape(frames, rows * count, -1, 9).transpose(0, 2, 3, 1)
+        local = self.skeleton.local_rotations.take(self.joints, 1)
+        changes = (cross_matrix(self._spins.mT) @ local[:, :, None]).reshape(frames, -1, 3, 9)
+        changes[:, self.joints == 0] = 0  # The root has no blend shapes.
+        return changes @ by_feature.take(self.joints - 1, 1)
+
+    def _joint_shifts(self, betas: int) -> Float[np.ndarray, "frames 3*joints betas"]:
+        """How the translation of each joint's transform changes, up to the last beta that moves a joint."""
+        body, rotations = self.body, self.skeleton.rotations
+        used = len(np.trim_zeros(body.joint_dirs[..., :betas].any((0, 1)), "b"))
+        rest = body.joint_dirs[..., :used]
+        bones = rotations.take(body.parent_index, 1) @ (rest - rest[body.parent_index])
+        shifts = (body.ancestors @ bones.reshape(*bones.shape[:2], 3 * used)).reshape(bones.shape)
+        shifts += rest[0] - rotations @ rest
+        return shifts.swapaxes(1, 2).reshape(len(shifts), 3 * body.num_joints, used)
 
 
-def _torques(levers: Tensor, directions: Tensor) -> Float[Tensor, "frames joints 3 residuals"]:
-    """Lever cross direction, with the residuals along the last axis."""
-    lever = torch.stack([levers] * directions.shape[2], -1).flatten(3).unbind(2)
-    direction = directions.flatten(1, 2).mT.contiguous()[:, None].unbind(2)
-    torques = levers.new_empty(*levers.shape[:3], lever[0].shape[-1])
-    for axis, (a, b) in enumerate([(1, 2), (2, 0), (0, 1)]):
-        torch.mul(lever[a], direction[b], out=torques[:, :, axis]).addcmul_(lever[b], direction[a], value=-1)
-    return torques
-
-
-def _products(directions: Tensor, blends: Tensor) -> Float[Tensor, "frames points rows corners 3"]:
-    return (directions @ blends.transpose(2, 3).flatten(3)).unflatten(3, (-1, 3))
-
-
-def _through(basis: Tensor, points: SurfacePoints, by_corner: Tensor) -> Tensor:
+def _through(basis: np.ndarray, points: SurfacePoints, by_corner: np.ndarray) -> np.ndarray:
     """Derivatives by the amounts of blend shapes."""
-    gathered = basis[points.vertices].flatten(-3, -2)
-    return torch.einsum(
-        "tprc,tpcb->tprb" if gathered.ndim == 4 else "tprc,pcb->tprb", by_corner.flatten(3), gathered
-    )
+    slopes = by_corner.reshape(*by_corner.shape[:3], -1)
+    size = (slopes.shape[1], slopes.shape[3], basis.shape[-1])
+    if points.vertices.ndim == 2:
+        return slopes @ basis[points.vertices].reshape(size)
+    # A frame at a time, what is gathered stays in the cache.
+    return np.stack([own @ basis[at].reshape(size) for own, at in zip(slopes, points.vertices, strict=True)])
 
 
-def _by_pose_blend_shapes(
-    basis: Tensor, skeleton: Skeleton, spins: Tensor, points: SurfacePoints, by_corner: Tensor
-) -> Tensor:
-    changes = (cross_matrix(spins[:, 1:].mT) @ skeleton.local_rotations[:, 1:, None]).flatten(3)
-    gathered = basis[points.vertices].movedim(-4, -2).flatten(-4, -3).unflatten(-1, (-1, 9))
-    total = changes.new_zeros(*by_corner.shape[:3:2], *changes.shape[1:3], by_corner.shape[1])
-    # One coordinate of one corner at a time, with the points along the last axis, stays in the cache.
-    for part, slopes in zip(
-        gathered.unbind(-4), by_corner.flatten(3).permute(3, 0, 2, 1).contiguous(), strict=True
-    ):
-        shifts = torch.einsum("tjaf,tpjf->tjap" if part.ndim == 4 else "tjaf,pjf->tjap", changes, part)
-        total.addcmul_(shifts[:, None], slopes[:, :, None, None])
-    return total.flatten(2, 3).permute(0, 3, 1, 2)
-
-
-def _joint_shifts(model: BodyModel, skeleton: Skeleton) -> Float[Tensor, "frames joints 3 betas"]:
-    """How the translation of each joint's transform changes with the shape."""
-    rest = model.joint_dirs[..., : skeleton.betas.shape[1]]
-    bones = skeleton.rotations[:, model.parent_index] @ (rest - rest[model.parent_index])
-    return (model.ancestors @ bones.flatten(2)).view_as(bones) + rest[0] - skeleton.rotations @ rest
+def _in_numpy(record: Record) -> Record:
+    values: dict[str, Any] = {field.name: getattr(record, field.name) for field in fields(record)}
+    return replace(record, **{name: to_numpy(value) for name, value in values.items() if value is not None})

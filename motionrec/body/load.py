@@ -3,13 +3,17 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from motionrec.body.joints import name_joints
-from motionrec.body.model import BodyModel
 from motionrec.body.priors import without_root
+from motionrec.body.skinning import Body
 from motionrec.core.errors import InputError
 from motionrec.io.horses.body_models import ModelFile, PriorFile, read_model, read_prior
 from motionrec.runtime.paths import takes_paths
+
+if TYPE_CHECKING:
+    from motionrec.body.model import BodyModel
 
 BUILT_IN = Path(__file__).parent / "horse" / "horse.npz"
 
@@ -17,7 +21,7 @@ BUILT_IN = Path(__file__).parent / "horse" / "horse.npz"
 @takes_paths
 def load_model(
     path: str | PathLike[str] | None = None, prior: str | PathLike[str] | None = None
-) -> BodyModel:
+) -> "BodyModel":
     """Load a body model. No code in the files is run.
 
     Args:
@@ -27,6 +31,13 @@ def load_model(
     Returns:
         A torch module that turns shape, poses and translations into vertices.
     """
+    from motionrec.body.model import BodyModel
+
+    return BodyModel.of(load_body(path, prior))
+
+
+def load_body(path: str | PathLike[str] | None = None, prior: str | PathLike[str] | None = None) -> Body:
+    """`load_model` in NumPy, which spares the second that torch takes to load."""
     source = read_model(BUILT_IN if path is None else Path(path))
     if source.landmarks is None:
         from motionrec.body.transfer import equip
@@ -35,7 +46,7 @@ def load_model(
         source = equip(source, load_model())
     if prior is not None:
         source = replace(source, prior=_prior_for(len(source.parents), Path(prior)))
-    return BodyModel(source)
+    return Body(source)
 
 
 def _check_axes(source: ModelFile, path: Path) -> None:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from jaxtyping import Float
-from torch import Tensor, nn
 
 from motionrec.body.joints import mirror_order, mirror_poses
+from motionrec.core.arrays import Array
 from motionrec.io.horses.body_models import PriorFile
 
 
@@ -47,39 +47,29 @@ _UNKNOWN_JOINT = _Range(1.5, -1.5, 1.5, 1.5)
 _FOREIGN_SLACK = 0.3
 
 
-class PosePrior(nn.Module):
+@dataclass(frozen=True)
+class PosePrior:
     """The residual is `(pose[3:] - mean) @ whiten`; `lower` and `upper` limit each axis-angle component."""
 
-    mean: Float[Tensor, " pose"]
-    whiten: Float[Tensor, "pose pose"]
-    lower: Float[Tensor, " pose"]
-    upper: Float[Tensor, " pose"]
+    mean: Float[Array, " pose"]
+    whiten: Float[Array, "pose pose"]
+    lower: Float[Array, " pose"]
+    upper: Float[Array, " pose"]
 
-    def __init__(self, joint_names: Sequence[str], gaussian: PriorFile | None, square: bool) -> None:
+    @classmethod
+    def of(cls, joint_names: Sequence[str], gaussian: PriorFile | None, square: bool) -> Self:
         """Without a `gaussian`, angles are independent and spread in proportion to their range."""
-        super().__init__()
         lower, upper = joint_limits(joint_names)
         gaussian = gaussian or PriorFile(np.zeros(len(lower)), np.diag(5 / (upper - lower)))
         slack = 0 if square else _FOREIGN_SLACK
-        arrays = {
-            "mean": gaussian.mean,
-            "whiten": gaussian.whiten,
-            "lower": lower - slack,
-            "upper": upper + slack,
-        }
-        for name, array in arrays.items():
-            self.register_buffer(name, as_buffer(array), persistent=False)
+        return cls(gaussian.mean, gaussian.whiten, lower - slack, upper + slack)
 
-    def forward(self, poses: Float[Tensor, "*frames root_and_pose"]) -> Float[Tensor, "*frames pose"]:
+    def __call__(self, poses: Float[Array, "*frames root_and_pose"]) -> Float[Array, "*frames pose"]:
         return (poses[..., 3:] - self.mean) @ self.whiten
 
-    def excess(self, poses: Float[Tensor, "*frames root_and_pose"]) -> Float[Tensor, "*frames pose"]:
+    def excess(self, poses: Float[Array, "*frames root_and_pose"]) -> Float[Array, "*frames pose"]:
         """How far each angle is past its limit, signed."""
-        return poses[..., 3:] - poses[..., 3:].clamp(self.lower, self.upper)
-
-
-def as_buffer(array: np.ndarray) -> Tensor:
-    return torch.from_numpy(array.astype(np.float32 if array.dtype.kind == "f" else np.int64, order="C"))
+        return poses[..., 3:] - poses[..., 3:].clip(self.lower, self.upper)
 
 
 def joint_limits(joint_names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -20,10 +20,14 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """At the vertices, with each face counted by its area."""
-    from trimesh.geometry import mean_vertex_normals
-
-    return mean_vertex_normals(len(vertices), faces, face_normals(vertices, faces))
+    """At the vertices of one mesh, or of several (... x vertices x 3), with each face counted by its area."""
+    count = vertices.shape[-2]
+    touching = sparse.csc_array(
+        (np.ones(faces.size, np.float32), faces.ravel(), np.arange(0, faces.size + 1, 3)), (count, len(faces))
+    )
+    sides = face_normals(np.moveaxis(vertices, -2, 0), faces)
+    sums = (touching @ sides.reshape(len(faces), -1)).reshape(count, *sides.shape[1:])
+    return unit(np.moveaxis(sums, 0, -2))
 
 
 def edges(faces: np.ndarray) -> np.ndarray:

@@ -1,10 +1,13 @@
 """A camera in OpenCV's model: a pinhole behind a distorting lens."""
 
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
+
+from motionrec.core.arrays import library, like
 
 NEAREST_DEPTH = 0.05
 ASSUMED_FOCAL = 0.8
@@ -67,7 +70,9 @@ class Camera:
 
     def local(self, points: Any) -> Any:
         """World points (NumPy or torch, ... x 3) in the camera's axes."""
-        return points @ _like(points, self.rotation.T) + _like(points, self.translation)
+        # Each coordinate is a row in memory, which is faster to compute with.
+        rows = like(points, self.rotation) @ points.reshape(-1, 3).T + like(points, self.translation[:, None])
+        return rows.T.reshape(points.shape)
 
     def project(self, points: Any) -> Any:
         """Pixels (... x 2) of world points (NumPy or torch, ... x 3). Finite even behind the camera."""
@@ -75,7 +80,7 @@ class Camera:
         depth = local[..., 2].clip(min=NEAREST_DEPTH)
         x, y = self._distort(local[..., 0] / depth, local[..., 1] / depth)
         (fx, _, cx), (_, fy, cy) = self.matrix[:2].tolist()
-        return _library(points).stack([fx * x + cx, fy * y + cy], -1)
+        return library(points).stack([fx * x + cx, fy * y + cy], -1)
 
     def rays(self, pixels: Float[np.ndarray, "*points 2"]) -> Float[np.ndarray, "*points 3"]:
         """The unit directions, in the world, in which pixels look."""
@@ -87,13 +92,13 @@ class Camera:
         return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
     def _distort(self, x: Any, y: Any) -> tuple[Any, Any]:
-        terms = np.pad(self.distortion, (0, 12 - len(self.distortion))).tolist()
+        terms = self.distortion.tolist() + [0.0] * (12 - len(self.distortion))
         if not self.fisheye and not any(terms):
             return x, y
         r2 = x * x + y * y
         if self.fisheye:
             radius = (r2 + 1e-16) ** 0.5
-            angle = _library(x).arctan(radius)
+            angle = library(x).arctan(radius)
             gain = angle / radius * _polynomial(angle * angle, terms[:4])
             return x * gain, y * gain
         k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4 = terms
@@ -109,18 +114,6 @@ class Camera:
 def _polynomial(value: Any, coefficients: list[float]) -> Any:
     """1 + c1 v + c2 v^2 + ..."""
     total = 0.0
-    for coefficient in reversed(np.trim_zeros(coefficients, "b")):
+    for coefficient in dropwhile(lambda coefficient: not coefficient, reversed(coefficients)):
         total = (total + coefficient) * value
     return 1 + total
-
-
-def _library(array: Any) -> Any:
-    if isinstance(array, np.ndarray | np.generic):
-        return np
-    import torch
-
-    return torch
-
-
-def _like(points: Any, values: np.ndarray) -> Any:
-    return values if isinstance(points, np.ndarray) else points.new_tensor(values)

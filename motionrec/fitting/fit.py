@@ -4,16 +4,13 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from motionrec.body.load import load_model
-from motionrec.body.model import BodyModel
+from motionrec.body.load import load_body
+from motionrec.body.skinning import Body
 from motionrec.core.errors import InputError
 from motionrec.core.fit import Fit
 from motionrec.core.points import Markers
@@ -27,15 +24,15 @@ from motionrec.fitting.init.ground import on_ground
 from motionrec.fitting.init.sides import with_agreeing_cameras, with_marker_sides, with_whole_limbs
 from motionrec.fitting.init.start import Standing, start, with_sides
 from motionrec.fitting.init.world import settle_cameras
-from motionrec.fitting.result import FitResult, summarise
+from motionrec.fitting.measuring import summarise
+from motionrec.fitting.result import FitResult
 from motionrec.fitting.scene import Observations, Scene, label
 from motionrec.fitting.settings import Settings
-from motionrec.fitting.solvers.adam import GradientDescent
 from motionrec.fitting.solvers.schedule import LevenbergMarquardt
 from motionrec.fitting.state import State, joined
 from motionrec.io.files.arrays import read_arrays, write_arrays
-from motionrec.runtime.devices import find_device
 from motionrec.runtime.memory import reuse_freed_memory
+from motionrec.runtime.parallel import in_parallel, one_blas_thread
 from motionrec.runtime.progress import progress
 
 WINDOW, RASTERISED_WINDOW = 480, 16
@@ -51,11 +48,11 @@ MAX_HEIGHT_RATIO = 1.2
 class Solver(Protocol):
     """Minimises an energy from a first guess."""
 
-    def fit_shape(self, energy: Energy, state: State, prior: ShapePrior) -> Tensor:
+    def fit_shape(self, energy: Energy, state: State, prior: ShapePrior) -> np.ndarray:
         """The one shape that suits all of the energy's frames, which are not consecutive."""
 
     def fit_motion(self, energy: Energy, state: State) -> State:
-        """The poses and translations of consecutive frames, with the shape held."""
+        """The poses and translations of consecutive frames, for an energy whose shape is held."""
 
 
 class Fitter:
@@ -68,17 +65,18 @@ class Fitter:
         solver: In place of the one that the settings name.
     """
 
+    @one_blas_thread()
     def __init__(
         self,
         observations: Observations,
-        model: BodyModel | None = None,
+        model: Body | None = None,
         settings: Settings | None = None,
         solver: Solver | None = None,
     ) -> None:
         reuse_freed_memory()
         self.settings = settings = (settings or Settings()).for_model(given=model is not None)
-        settings.check_silhouette()
-        model = (model or load_model()).to(find_device(settings.device))
+        settings.check_available()
+        model = Body.of(model) if model else load_body()
         self.observations = observations
         self._solver = solver
         scene = label(observations, model, settings.min_confidence)
@@ -100,8 +98,13 @@ class Fitter:
 
     @property
     def solver(self) -> Solver:
-        return self._solver or (GradientDescent() if self.settings.first_order else LevenbergMarquardt())
+        if self._solver or not self.settings.first_order:
+            return self._solver or LevenbergMarquardt()
+        from motionrec.fitting.solvers.adam import GradientDescent  # It loads torch.
 
+        return GradientDescent()
+
+    @one_blas_thread()
     def run(self, checkpoints: Path | None = None, **provenance: Any) -> FitResult:
         """Fit the whole recording.
 
@@ -110,37 +113,40 @@ class Fitter:
             provenance: Values for the fields of `Fit` that describe its inputs.
         """
 
-        def once(name: str, keys: list[str], compute: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
+        def once(
+            name: str, keys: list[str], compute: Callable[[], Sequence[np.ndarray]]
+        ) -> Sequence[np.ndarray]:
             if checkpoints is None:
                 return compute()
             path = checkpoints / f"{name}.npz"
             with suppress(InputError):  # A step that is missing or damaged is done again.
-                return [self.start.poses.new_tensor(array) for array in read_arrays(path, keys, "").values()]
-            tensors = compute()
-            write_arrays(path, {key: tensor.cpu().numpy() for key, tensor in zip(keys, tensors, strict=True)})
-            return tensors
+                return [array.astype(np.float32) for array in read_arrays(path, keys, "").values()]
+            arrays = compute()
+            write_arrays(path, dict(zip(keys, arrays, strict=True)))
+            return arrays
 
-        def motion(window: range) -> tuple[Tensor, Tensor]:
-            state = self.fit_window(window, shape)
-            return state.poses, state.trans
+        def motion(window: range) -> State:
+            def fitted() -> tuple[np.ndarray, np.ndarray]:
+                state = self.fit_window(window, shape)
+                return state.poses, state.trans
+
+            return State(shape, *once(str(window.start), ["poses", "trans"], fitted))
 
         states = []
         with progress("Fitting", self.scene.frames) as advance:
             if self._needs_ground:
                 self._stand(State(*once("afloat", ["shape", "poses", "trans"], self._fit_afloat)))
             (shape,) = once("shape", ["shape"], lambda: [self.fit_shape()])
-            for window in self.windows():
-                states.append(
-                    State(shape, *once(str(window.start), ["poses", "trans"], partial(motion, window)))
-                )
-                advance(len(window))
+            for state in self._each_window(motion):
+                states.append(state)
+                advance(len(state))
         result = self.result(states)
         return replace(result, fit=replace(result.fit, **provenance))
 
-    def fit_shape(self) -> Tensor:
+    def fit_shape(self) -> np.ndarray:
         frames = representative_frames(self.scene, self.start, self.settings.shape_frames)
         energy = self._energy(self.scene.select(frames))
-        shape = self.solver.fit_shape(energy, self.start[torch.from_numpy(frames)], self.shape_prior)
+        shape = self.solver.fit_shape(energy, self.start[frames], self.shape_prior)
         if (height := self.settings.height) and not self.scene.lone_camera:
             measured = float(self.individual.model.withers_height(self.individual.blend(shape)))
             if not 1 / MAX_HEIGHT_RATIO < measured / height < MAX_HEIGHT_RATIO:
@@ -156,18 +162,23 @@ class Fitter:
         ):
             yield range(frames[0], frames[-1] + 1)
 
-    def fit_window(self, window: range, shape: Tensor) -> State:
+    def fit_window(self, window: range, shape: np.ndarray) -> State:
         seconds = LONE_CAMERA_OVERLAP if self.scene.lone_camera else OVERLAP
         margin = min(round(seconds * self.scene.fps), len(window) // 8 + 2) if self.settings.smoothing else 0
         first = max(window.start - margin, 0)
         end = min(window.stop + margin, self.scene.frames)
-        energy = self._energy(self.scene.select(np.arange(first, end)))
-        state = self.solver.fit_motion(energy, replace(self.start[first:end], shape=shape))
-        return state[window.start - first : window.stop - first]
+        energy = Energy(self.individual.held(shape), self.scene.select(np.arange(first, end)), self.settings)
+        state = self.solver.fit_motion(energy, replace(self.start[first:end], shape=shape[:0]))
+        return replace(state[window.start - first : window.stop - first], shape=shape)
 
     def result(self, windows: Sequence[State]) -> FitResult:
         energy = self._energy(self.observed)
         return summarise(energy, joined(windows), self.observations, self.notes, self.warnings)
+
+    def _each_window(self, fit: Callable[[range], State]) -> Iterator[State]:
+        # Other solvers have threads of their own, and take too long over a window to stop when told to.
+        quick = isinstance(self.solver, LevenbergMarquardt)
+        return (in_parallel if quick else map)(fit, list(self.windows()))
 
     @property
     def _needs_ground(self) -> bool:
@@ -178,15 +189,15 @@ class Fitter:
     def _afloat_frames(self) -> np.ndarray:
         return np.arange(0, self.scene.frames, max(int(self.scene.fps / GROUND_RATE), 1))
 
-    def _fit_afloat(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _fit_afloat(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A first fit with no ground, to the keypoints alone."""
         frames = self._afloat_frames()
         first = copy.copy(self)
         first.settings = replace(self.settings, silhouette_weight=0)
         first.scene = replace(self.scene.select(frames), fps=self.scene.fps / frames[1])
-        first.start = self.start[torch.from_numpy(frames)]
+        first.start = self.start[frames]
         shape = first.fit_shape()
-        state = joined([first.fit_window(window, shape) for window in first.windows()])
+        state = joined(list(first._each_window(lambda window: first.fit_window(window, shape))))
         return shape, state.poses, state.trans
 
     def _stand(self, afloat: State) -> None:
@@ -231,7 +242,7 @@ class Fitter:
         return scene
 
 
-def fit_markers(markers: Markers, model: BodyModel | None = None, settings: Settings | None = None) -> Fit:
+def fit_markers(markers: Markers, model: Body | None = None, settings: Settings | None = None) -> Fit:
     """Fit markers in memory, and write nothing.
 
     Args:

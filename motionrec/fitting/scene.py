@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from torch import Tensor
 
-from motionrec.body.model import BodyModel, SurfacePoints
 from motionrec.body.names import match_names
+from motionrec.body.skinning import Body, SurfacePoints
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
@@ -111,14 +110,14 @@ class Stance:
     """
 
     points: SurfacePoints
-    loads: Float[Tensor, "frames points"]
-    heights: Float[Tensor, "frames points"]
-    precisions: Float[Tensor, "frames angles"]
-    floor: Float[Tensor, "frames 3"] | None = None
-    steps: Int[Tensor, "frames limbs"] | None = None
+    loads: Float[np.ndarray, "frames points"]
+    heights: Float[np.ndarray, "frames points"]
+    precisions: Float[np.ndarray, "frames angles"]
+    floor: Float[np.ndarray, "frames 3"] | None = None
+    steps: Int[np.ndarray, "frames limbs"] | None = None
 
     def select(self, frames: np.ndarray) -> Self:
-        arrays: Any = {name: value[frames] for name, value in vars(self).items() if isinstance(value, Tensor)}
+        arrays: Any = {name: own[frames] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return replace(self, **arrays)
 
 
@@ -166,7 +165,7 @@ class Scene:
         return cameras[0] if len(cameras) == 1 and not self.markers else None
 
 
-def label(observations: Observations, model: BodyModel, min_confidence: float) -> Scene:
+def label(observations: Observations, model: Body, min_confidence: float) -> Scene:
     labeller = _Labeller(model, observations.names)
     markers = None
     if observations.markers:
@@ -192,7 +191,7 @@ def label(observations: Observations, model: BodyModel, min_confidence: float) -
 
 
 class _Labeller:
-    def __init__(self, model: BodyModel, names: Mapping[str, Place | None]) -> None:
+    def __init__(self, model: Body, names: Mapping[str, Place | None]) -> None:
         self.model = model
         self.names = {plain_name(name): place for name, place in names.items()}
         self.correspondences: list[Correspondence] = []

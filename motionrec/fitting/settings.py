@@ -19,6 +19,7 @@ class Settings:
     solver: Literal["lm", "adam"] | None = None
     """By default `lm`, or `adam` with a soft silhouette."""
     device: str = "cpu"
+    """Where soft silhouettes are drawn. Everything else is many small steps, and runs on the CPU."""
     height: float | None = None
     """At the withers. It sets the scale where one camera sees the animal."""
 
@@ -65,10 +66,15 @@ class Settings:
         if settings.height is not None and not 0.3 <= settings.height <= 2.5:
             remedy = "Give the height at the withers in metres, such as 1.62; a hand is 0.1016 m."
             raise InputError(f"height is {settings.height:g}", remedy=remedy)
-        settings.check_silhouette()
+        settings.check_available()
         return settings
 
-    def check_silhouette(self) -> None:
+    def check_available(self) -> None:
+        """Refuse a device or a rasteriser that this machine lacks."""
+        if self.device != "cpu":
+            from motionrec.runtime.devices import find_device  # It loads torch.
+
+            find_device(self.device)
         try:
             if self.silhouette == "pytorch3d":
                 import_module("pytorch3d.renderer")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from motionrec.body.export import export_gltf
-from motionrec.body.model import Motion
+from motionrec.body.skinning import Motion
 from motionrec.core.fit import Flag
 from motionrec.core.spans import true_spans
 from motionrec.fitting.inputs import Loaded
@@ -20,6 +20,7 @@ from motionrec.io.horses.fits import write_fit
 from motionrec.report.fit_overlay import Overlay, meshes, overlay_name, side_pictures
 from motionrec.report.fit_viewer import FitViewer, fit_viewer
 from motionrec.report.page import image_uri, write_page
+from motionrec.runtime.parallel import in_parallel, one_blas_thread
 from motionrec.runtime.progress import progress
 
 CAMERAS = "fit_cameras.toml"
@@ -30,6 +31,7 @@ HEADLINES = {
     "reprojection_px": "Keypoint error (px)",
     "iou": "IoU",
     "poor_share": "Share of frames fitted badly",
+    "implausible_share": "Share not believable",
 }
 _REASONS = {
     Flag.POOR_FIT: "Fitted badly",
@@ -57,6 +59,7 @@ class _Curve:
     high: float
 
 
+@one_blas_thread()
 def write_fit_files(
     folder: Path,
     result: FitResult,
@@ -68,10 +71,10 @@ def write_fit_files(
     generated: bool = False,
 ) -> None:
     """Write `FILES`, or those of them that are asked for."""
-    fit, model = result.fit, result.model
+    fit, model = result.fit, result.body
     mesh = {
         "vertices": Streamed((fit.frames, len(model.template), 3), meshes(model, fit)),
-        "faces": model.faces.cpu().numpy().astype(np.int32),
+        "faces": model.faces.astype(np.int32),
     }
     write_fit(folder / "fit.npz", fit, **mesh if vertices else {})
     export_gltf(folder / "fit.glb", model, Motion(fit.betas, fit.poses, fit.trans, fit.fps))
@@ -88,14 +91,21 @@ def write_fit_files(
 def _draw(folder: Path, result: FitResult, loaded: Loaded) -> list[Pictures]:
     frames = _frames_to_show(result)
     if not result.views:
-        return [Pictures("The fit", side_pictures(result.model, result.fit, frames))]
+        return [Pictures("The fit", side_pictures(result.body, result.fit, frames))]
+
+    def draw(index: int) -> Pictures:
+        camera = result.views[index].camera
+        name = overlay_name(camera.name)
+        view = loaded.observations.views[index]
+        overlay = Overlay(view, camera, loaded.videos[index], result.settings.min_confidence)
+        return Pictures(
+            f"Camera {camera.name}", overlay.write(folder / name, result.body, result.fit, frames), name
+        )
+
     pictures = []
     with progress("Drawing", len(result.views)) as advance:
-        for view, fitted, video in zip(loaded.observations.views, result.views, loaded.videos, strict=True):
-            name = overlay_name(fitted.camera.name)
-            overlay = Overlay(view, fitted.camera, video, result.settings.min_confidence)
-            stills = overlay.write(folder / name, result.model, result.fit, frames)
-            pictures.append(Pictures(f"Camera {fitted.camera.name}", stills, name))
+        for drawn in in_parallel(draw, range(len(result.views))):
+            pictures.append(drawn)
             advance(1)
     return pictures
 

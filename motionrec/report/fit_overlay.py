@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -10,15 +10,15 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from motionrec.body.model import BodyModel, Motion
+from motionrec.body.skinning import Body, Motion
 from motionrec.core.camera import Camera, Size
 from motionrec.core.fit import Fit
 from motionrec.fitting.scene import View
 from motionrec.io.video.reader import Video, write_video
-from motionrec.report.mesh import draw_mesh, picture
+from motionrec.report.mesh import paint, picture, shading
 
 LONGEST_SIDE = 960
-BATCH = 64
+BATCH = 32
 _MESH, _OUTLINE, _OBSERVED, _FITTED = (120, 190, 255), (255, 220, 0), (255, 70, 70), (255, 255, 255)
 
 
@@ -26,7 +26,7 @@ def overlay_name(camera: str) -> str:
     return "overlay_" + re.sub(r"[^\w-]+", "_", camera) + ".mp4"
 
 
-def meshes(model: BodyModel, fit: Fit, frames: np.ndarray | None = None) -> Iterator[np.ndarray]:
+def meshes(model: Body, fit: Fit, frames: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """The vertices of all frames or some, a batch at a time. `model` has the fit's offsets."""
     frames = np.arange(fit.frames) if frames is None else frames
     for first in range(0, len(frames), BATCH):
@@ -34,10 +34,10 @@ def meshes(model: BodyModel, fit: Fit, frames: np.ndarray | None = None) -> Iter
         yield model.animate(Motion(fit.betas, fit.poses[batch], fit.trans[batch], fit.fps))
 
 
-def side_pictures(model: BodyModel, fit: Fit, frames: Collection[int]) -> dict[int, np.ndarray]:
+def side_pictures(model: Body, fit: Fit, frames: Collection[int]) -> dict[int, np.ndarray]:
     """The mesh alone, from the animal's left."""
     pictures = {}
-    faces = model.faces.cpu().numpy()
+    faces = model.faces
     for frame, vertices in zip(frames, chain(*meshes(model, fit, np.array([*frames]))), strict=True):
         forward = Rotation.from_rotvec(fit.poses[frame, :3]).apply([1, 0, 0])
         pictures[frame] = picture(
@@ -55,24 +55,22 @@ class Overlay:
     video: Video | None
     min_confidence: float
 
-    def write(self, path: Path, model: BodyModel, fit: Fit, stills: Collection[int]) -> dict[int, np.ndarray]:
+    def write(self, path: Path, model: Body, fit: Fit, stills: Collection[int]) -> dict[int, np.ndarray]:
         """Write the video, and return the frames `stills`."""
         assert self.camera.size
         shown = np.multiply(self.camera.size, [round(self.camera.pixel_aspect, 2), 1])
         width, height = shown * min(LONGEST_SIDE / shown.max(), 1)
         size = (2 * round(width / 2), 2 * round(height / 2))
         camera = self.camera.resized(size)
-        faces = model.faces.cpu().numpy()
         kept = {}
         backgrounds = (
             self.video.frames(size) if self.video else repeat(np.full((*size[::-1], 3), 60, np.uint8))
         )
-        vertices = chain.from_iterable(meshes(model, fit))
+        projected = _projected(model, fit, camera)
         with write_video(path, size, fit.fps) as writer:
-            for frame, (mesh, background) in enumerate(zip(vertices, backgrounds, strict=False)):
+            for frame, (mesh, background) in enumerate(zip(projected, backgrounds, strict=False)):
                 image = background.copy()
-                seen = mesh if fit.camera_path is None else mesh - fit.camera_path[frame]
-                draw_mesh(image, camera.project(seen), camera.local(seen), faces, colour=_MESH, opacity=0.7)
+                paint(image, *mesh, model.faces, _MESH, opacity=0.7)
                 self._draw_observations(image, fit, frame, size)
                 writer.write(image)
                 if frame in stills:
@@ -88,13 +86,20 @@ class Overlay:
         if not (keypoints := self.view.keypoints) or not self.camera.size:
             return
         fitted = fit.keypoints_2d[fit.camera_names.index(self.camera.name), frame]
-        for name, point, confidence in zip(
-            keypoints.names, keypoints.positions[frame], keypoints.confidence[frame], strict=True
-        ):
-            if name in fit.keypoint_names and confidence >= self.min_confidence and np.isfinite(point).all():
-                pair = np.array([point, fitted[fit.keypoint_names.index(name)]]) * np.divide(
-                    size, self.camera.size
-                )
-                seen, found = np.rint(pair.clip(-1e4, 1e4)).astype(int).tolist()
-                cv2.line(image, seen, found, _FITTED, 1, cv2.LINE_AA)
-                cv2.circle(image, seen, 3, _OBSERVED, -1, cv2.LINE_AA)
+        columns = [column for column, name in enumerate(keypoints.names) if name in fit.keypoint_names]
+        own = [fit.keypoint_names.index(keypoints.names[column]) for column in columns]
+        pairs = np.stack([keypoints.positions[frame, columns], fitted[own]], 1) * size / self.camera.size
+        shown = (keypoints.confidence[frame, columns] >= self.min_confidence) & np.isfinite(pairs).all((1, 2))
+        lines = np.rint(pairs[shown].clip(-1e4, 1e4)).astype(np.int32)
+        cv2.polylines(image, list(lines), False, _FITTED, 1, cv2.LINE_AA)
+        for seen in lines[:, 0].tolist():
+            cv2.circle(image, seen, 3, _OBSERVED, -1, cv2.LINE_AA)
+
+
+def _projected(model: Body, fit: Fit, camera: Camera) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each frame's vertices: their pixels, depths and shades."""
+    if fit.camera_path is not None:
+        fit = replace(fit, trans=fit.trans - fit.camera_path)
+    for batch in meshes(model, fit):
+        local = camera.local(batch)
+        yield from zip(camera.project(batch), local[..., 2], shading(local, model.faces), strict=True)

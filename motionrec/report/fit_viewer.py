@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from motionrec.body.export import pose_morphs
-from motionrec.body.model import BodyModel
+from motionrec.body.skinning import Body
 from motionrec.core.fit import Fit, Flag
 from motionrec.core.points import Markers
 from motionrec.core.spans import true_spans
@@ -46,19 +46,19 @@ class FitViewer:
     strip: list[tuple[str, float, float]]
 
 
-def fit_viewer(model: BodyModel, fit: Fit, markers: Markers | None, reasons: Mapping[Flag, str]) -> FitViewer:
+def fit_viewer(model: Body, fit: Fit, markers: Markers | None, reasons: Mapping[Flag, str]) -> FitViewer:
     """`model` has the fit's offsets, `markers` are on the fit's frames, and `reasons` explain the flags."""
     observed = markers.positions if markers else np.zeros((fit.frames, 0, 3))
     step = math.ceil(fit.frames * (fit.poses.shape[1] + observed[0].size) / MAX_VALUES)
     poses = fit.poses[::step]
     roots = fit.joints[::step, 0]
-    betas = model.template.new_tensor(fit.betas)
-    vertices = model.rest_vertices(betas).cpu().numpy()
+    betas = fit.betas
+    vertices = model.rest_vertices(betas)
     morphs = np.zeros((0, *vertices.shape))
     amounts = np.zeros((len(poses), 0))
     if model.pose_dirs is not None:
         turns = poses.reshape(len(poses), -1, 3).astype(float)
-        morphs, amounts = pose_morphs(model.pose_dirs.cpu().numpy(), turns, _MORPH_TOLERANCE)
+        morphs, amounts = pose_morphs(model.pose_dirs, turns, _MORPH_TOLERANCE)
     scene = {
         "fps": fit.fps,
         "step": step,
@@ -66,8 +66,8 @@ def fit_viewer(model: BodyModel, fit: Fit, markers: Markers | None, reasons: Map
         "parents": fit.parents,
         "faces": model.faces.flatten().tolist(),
         "vertices": _packed(vertices, _METRES),
-        "joints": _packed(model.rest_joints(betas).cpu().numpy(), _METRES),
-        "weights": _packed(model.weights.cpu().numpy(), _SHARE),
+        "joints": _packed(model.rest_joints(betas), _METRES),
+        "weights": _packed(model.weights, _SHARE),
         "morphs": _packed(morphs, _METRES),
         "amounts": _packed(amounts, _SHARE),
         "poses": _packed(poses, _RADIANS),
@@ -96,7 +96,7 @@ def _packed(rows: np.ndarray, unit: float) -> dict[str, Any]:
     return {"rows": len(rows), "unit": unit, "missing": _MISSING, "changes": changes.ravel().tolist()}
 
 
-def _floor(model: BodyModel, fit: Fit) -> float:
+def _floor(model: Body, fit: Fit) -> float:
     """The height that the lowest hoof is at on most frames, leaving aside those in the air."""
     frames = np.flatnonzero(fit.trusted) if fit.trusted.any() else np.arange(fit.frames)
     sample = frames[:: math.ceil(len(frames) / _FLOOR_SAMPLES)]

@@ -1,12 +1,15 @@
 """Shaded pictures of a mesh, on their own or over a video frame."""
 
 import cv2
-import numba
 import numpy as np
 
 from motionrec.body import surface
 
 _TO_LIGHT = surface.unit(np.array([-0.35, -0.65, -0.68]))
+_FULL_SHADE = 230
+"""Of 255, which leaves room for highlights."""
+_FIELD = 2**30
+"""Nearness and shade are each stored as a share of this, in the high and the low half of one integer."""
 
 
 def draw_mesh(
@@ -19,11 +22,13 @@ def draw_mesh(
     opacity: float = 1.0,
 ) -> None:
     """Paint on an RGB picture, in place. `camera_points` are the vertices in the OpenCV camera's frame."""
+    paint(image, pixels, camera_points[:, 2], shading(camera_points, faces), faces, colour, opacity)
+
+
+def shading(camera_points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """How brightly each vertex is lit, for one mesh or several."""
     normals = surface.normals(camera_points, faces)
-    shade = 0.22 + 0.66 * (normals @ _TO_LIGHT).clip(0) + 0.2 * np.abs(normals[:, 2])
-    seen = (camera_points[:, 2] > 0) & np.isfinite(pixels).all(1)
-    corners = np.column_stack([pixels, 1 / camera_points[:, 2].clip(1e-9), shade]).astype(np.float64)
-    _paint(image, corners, faces if seen.all() else faces[seen[faces].all(1)], colour, float(opacity))
+    return 0.22 + 0.66 * (normals @ _TO_LIGHT).clip(0) + 0.2 * np.abs(normals[..., 2])
 
 
 def picture(
@@ -53,31 +58,66 @@ def picture(
     return cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
 
 
-@numba.njit(cache=True, fastmath=True)
-def _paint(
-    image: np.ndarray, corners: np.ndarray, faces: np.ndarray, colour: tuple[int, int, int], opacity: float
+def paint(
+    image: np.ndarray,
+    pixels: np.ndarray,
+    depths: np.ndarray,
+    shades: np.ndarray,
+    faces: np.ndarray,
+    colour: tuple[int, int, int],
+    opacity: float,
 ) -> None:
-    """Each corner holds x, y, inverse depth and shade. Faces that look away are left out."""
-    height, width = image.shape[:2]
-    nearest, shades = np.zeros((height, width), np.float32), np.empty((height, width), np.float32)
-    for face in range(len(faces)):
-        a, b, c = corners[faces[face, 0]], corners[faces[face, 1]], corners[faces[face, 2]]
-        area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
-        left, right = max(min(a[0], b[0], c[0]), 0.0), min(max(a[0], b[0], c[0]), width - 1.0)
-        top, bottom = max(min(a[1], b[1], c[1]), 0.0), min(max(a[1], b[1], c[1]), height - 1.0)
-        if area >= 0 or left > right or top > bottom:
-            continue
-        for y in range(int(np.ceil(top)), int(bottom) + 1):
-            for x in range(int(np.ceil(left)), int(right) + 1):
-                u = ((b[0] - x) * (c[1] - y) - (b[1] - y) * (c[0] - x)) / area
-                v = ((c[0] - x) * (a[1] - y) - (c[1] - y) * (a[0] - x)) / area
-                w = 1 - u - v
-                nearness = u * a[2] + v * b[2] + w * c[2]
-                if min(u, v, w) >= -1e-9 and nearness > nearest[y, x]:
-                    nearest[y, x], shades[y, x] = nearness, u * a[3] + v * b[3] + w * c[3]
-    for y in range(height):
-        for x in range(width):
-            if nearest[y, x] > 0:
-                for channel in range(3):
-                    lit = min(colour[channel] * shades[y, x], 255.0)
-                    image[y, x, channel] = opacity * lit + (1 - opacity) * image[y, x, channel]
+    """`draw_mesh` for vertices that are already shaded. Faces that look away are left out."""
+    seen = (depths > 0) & np.isfinite(pixels[:, 0] + pixels[:, 1] + shades)
+    if not seen.any():
+        return
+    nearness = 1 / depths.clip(1e-9)
+    farthest, span = nearness[seen].min(), np.ptp(nearness[seen]) + 1e-30
+    values = np.stack([*pixels.T, 0.1 + (nearness - farthest) / span, shades * _FULL_SHADE / 256])
+    corners = (faces if seen.all() else faces[seen[faces].all(1)]).T
+    rows, firsts, lengths, starts, slopes = _spans(values.astype(np.float32), corners, image.shape[1::-1])
+    if not len(rows):
+        return
+    top, left = rows.min(), firsts.min()
+    window = image[top : rows.max() + 1, left : (firsts + lengths).max()]
+    before = lengths.cumsum() - lengths
+    counted = np.arange(lengths.sum())
+    places = np.repeat((rows - top) * window.shape[1] + firsts - left - before, lengths) + counted
+    # With nearness in its high half, the largest integer on a pixel is that of the nearest face.
+    start, slope = ((own[0] << 32) + own[1] for own in (starts, slopes))
+    counted *= np.repeat(slope, lengths)
+    counted += np.repeat(start - before * slope, lengths)
+    nearest = np.zeros(window.shape[:2], np.int64)
+    np.maximum.at(nearest.ravel(), places, counted)
+    shade = (nearest.astype(np.uint32) // (_FIELD // 256)).astype(np.uint8)
+    lit = cv2.merge([cv2.convertScaleAbs(shade, alpha=part / _FULL_SHADE) for part in colour])
+    window[:] = cv2.copyTo(cv2.addWeighted(lit, opacity, window, 1 - opacity, 0), shade, window.copy())
+
+
+def _spans(values: np.ndarray, corners: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """The runs of pixels that the faces cover. `values` are rows of x, y, nearness and shade.
+
+    Returns each run's row, first column and length; then its first nearness and shade, and their steps.
+    """
+    (ax, bx, cx), (ay, by, cy) = values[:2].take(corners, 1)
+    corners = corners[:, (bx - ax) * (cy - ay) < (by - ay) * (cx - ax)]
+    high, middle, low = values.take(
+        np.take_along_axis(corners, values[1, corners].argsort(0), 0), 1
+    ).swapaxes(0, 1)
+    tops = np.ceil(high[1].clip(0, size[1])).astype(int)
+    heights = np.ceil(low[1].clip(0, size[1])).astype(int) - tops
+    sides = ((high, low), (high, middle), (middle, low))
+    long, upper, lower = ((end - begin) / (end[1] - begin[1]).clip(1e-6) for begin, end in sides)
+    rows = np.repeat(tops - heights.cumsum() + heights, heights) + np.arange(heights.sum())
+    # Each run goes from the face's long side to one of its two others, which meet at the middle corner.
+    across = middle - high - long * (middle[1] - high[1])
+    across = across[2:] / np.copysign(np.abs(across[0]).clip(1e-3), across[0])
+    by_face = np.vstack([high, middle[:2], long[[0, 2, 3]], upper[0], lower[0], across])
+    high, middle, long, (upper, lower), across = np.split(np.repeat(by_face, heights, 1), [4, 6, 9, 11])
+    down, past = rows.astype(np.float32) - high[1], rows.astype(np.float32) - middle[1]
+    one, other = high[0] + long[0] * down, middle[0] + np.where(past < 0, upper, lower) * past
+    firsts, ends = (np.ceil(end(one, other).clip(0, size[0])) for end in (np.minimum, np.maximum))
+    starts = high[2:] + long[1:] * down + across * (firsts - one)
+    filled = np.flatnonzero(ends > firsts)
+    starts, slopes = ((_FIELD * own.take(filled, 1)).astype(np.int64) for own in (starts, across))
+    return rows[filled], firsts[filled].astype(int), (ends - firsts)[filled].astype(int), starts, slopes

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from motionrec.body.load import load_model
-from motionrec.body.model import BodyModel
+from motionrec.body.load import load_body
+from motionrec.body.skinning import Body
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
@@ -39,7 +39,7 @@ def fit(
     video: PerCamera[File] = None,
     keypoints: PerCamera[File | Keypoints] = None,
     masks: PerCamera[File | Masks | np.ndarray] = None,
-    model: File | BodyModel | None = None,
+    model: File | Body | None = None,
     prior: File | None = None,
     names: File | Mapping[str, str | int | None] | None = None,
     vertices: bool = False,
@@ -90,11 +90,11 @@ def fit(
         names=Path(names) if isinstance(names, str | PathLike) else names,
         **reading,
     )
-    if isinstance(model, BodyModel) and prior:
+    if isinstance(model, Body) and prior:
         raise InputError("a loaded model has its prior", remedy="Give the prior to load_model.")
     for file in trial.files:
         check_exists(file)
-    body = model if isinstance(model, BodyModel) else load_model(model, prior)
+    body = model if isinstance(model, Body) else load_body(model, prior)
     if out is None:
         loaded = load(trial, track=track_lazily)
         return Fitter(loaded.observations, body, settings).run(**loaded.provenance)
@@ -109,7 +109,7 @@ def fit(
         also_reads=read,
         files=[name for name in FILES if cameras or name != CAMERAS],
         overwrite=overwrite,
-        resume=None if isinstance(model, BodyModel) else _resume_key(trial, read, settings),
+        resume=None if isinstance(model, Body) else _resume_key(trial, read, settings),
     ) as output:
         loaded = load(trial, track=track_lazily)
         fitter = Fitter(loaded.observations, body, settings)

@@ -4,11 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 from jaxtyping import Float
-from torch import Tensor
 
-from motionrec.body.model import BodyModel, Skeleton
+from motionrec.body.skinning import Body, Skeleton
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.scene import Scene
 from motionrec.fitting.settings import Settings
@@ -35,78 +34,75 @@ SIDE_ON_BEND_SD = {"Tail|Ear": math.inf, _LEG: 0.03, "": 0.003}
 class Quadratic:
     """Half an energy's Hessian and gradient by a step, as Gauss-Newton has them."""
 
-    hessian: Tensor
-    gradient: Tensor
+    hessian: np.ndarray
+    gradient: np.ndarray
 
 
 class PosePriors:
     """The model's Gaussian and joint limits, and a preference for being upright on straight, loaded limbs."""
 
-    def __init__(self, model: BodyModel, scene: Scene, settings: Settings) -> None:
+    def __init__(self, model: Body, scene: Scene, settings: Settings) -> None:
         self.prior = model.prior
         self.weight = settings.pose_weight
         self.limit_precision = settings.joint_limits / LIMIT_SD**2
         self.precision = self.weight * self.prior.whiten @ self.prior.whiten.T
         blind = scene.lone_camera and not scene.tracks
-        self.tilt_weights = settings.upright / self.precision.new_tensor(
-            OUTLINE_TILT_SD if blind else TILT_SD
-        )
+        self.tilt_weights = settings.upright / np.array(OUTLINE_TILT_SD if blind else TILT_SD, np.float32)
         bends = [
             next(sd for pattern, sd in SIDE_ON_BEND_SD.items() if re.search(pattern, name))
             for name in model.joint_names[1:]
         ]
-        sideways = (settings.upright and scene.side_on) * torch.kron(
-            torch.tensor(bends) ** -2, torch.tensor([1, 0, 1])
-        )
-        self.standing = (sideways + (scene.stance.precisions if scene.stance else 0)).to(self.precision)
+        sideways = (settings.upright and scene.side_on) * np.outer(np.power(bends, -2), [1, 0, 1]).ravel()
+        self.standing = (sideways + (scene.stance.precisions if scene.stance else 0)).astype(np.float32)
 
-    def costs(self, poses: Tensor, skeleton: Skeleton) -> dict[str, Float[Tensor, " frames"]]:
-        angles = self.weight * self.prior(poses).square() + self.standing * poses[:, 3:].square()
+    def costs(self, poses: np.ndarray, skeleton: Skeleton) -> dict[str, Float[np.ndarray, " frames"]]:
+        angles = self.weight * np.square(self.prior(poses)) + self.standing * np.square(poses[:, 3:])
         return {
-            "pose": angles.sum(1) + self._tilt(skeleton).square().sum(1),
-            "limits": self.limit_precision * self.prior.excess(poses).square().sum(1),
+            "pose": angles.sum(1) + np.square(self.tilt(skeleton)).sum(1),
+            "limits": self.limit_precision * np.square(self.prior.excess(poses)).sum(1),
         }
 
-    def add_to(self, system: Quadratic, poses: Tensor, skeleton: Skeleton) -> None:
+    def by_angles(self, poses: np.ndarray) -> Quadratic:
+        """By the angles after the root's. The Hessian is the diagonal that is added to `precision`."""
         excess = self.prior.excess(poses)
-        system.hessian[:, 6:, 6:] += self.precision
-        system.hessian.diagonal(dim1=1, dim2=2)[:, 6:] += (excess != 0) * self.limit_precision + self.standing
-        system.gradient[:, 6:] += (
-            poses[:, 3:] - self.prior.mean
-        ) @ self.precision + excess * self.limit_precision
-        system.gradient[:, 6:] += self.standing * poses[:, 3:]
-        axes = skeleton.rotations[:, 0, :, :2] * self.tilt_weights
-        slopes = torch.stack([axes[:, 1], -axes[:, 0]], 1)
-        system.hessian[:, 3:5, 3:5] += slopes @ slopes.mT
-        system.gradient[:, 3:5] += (slopes * self._tilt(skeleton)[:, None]).sum(-1)
+        gradient = (poses[:, 3:] - self.prior.mean) @ self.precision
+        gradient += self.limit_precision * excess + self.standing * poses[:, 3:]
+        return Quadratic((excess != 0) * np.float32(self.limit_precision) + self.standing, gradient)
 
-    def _tilt(self, skeleton: Skeleton) -> Float[Tensor, "frames 2"]:
+    def tilt(self, skeleton: Skeleton) -> Float[np.ndarray, "frames 2"]:
         return skeleton.rotations[:, 0, 2, :2] * self.tilt_weights
+
+    def tilt_slopes(self, skeleton: Skeleton) -> Float[np.ndarray, "frames axes 2"]:
+        """By turns about the world's x and y."""
+        axes = skeleton.rotations[:, 0, :, :2] * self.tilt_weights
+        return np.stack([axes[:, 1], -axes[:, 0]], 1)
 
 
 class ShapePrior:
     """A unit Gaussian, and where the scale is not measured, a set height at the withers."""
 
     def __init__(self, individual: Individual, scene: Scene, settings: Settings) -> None:
+        model = individual.model
         self.weight = settings.shape_weight
-        self.slopes = individual.shifts.new_zeros(individual.size)
+        self.slopes = np.zeros(individual.size, np.float32)
         self.target = 0.0
-        if scene.lone_camera and "withers" in individual.model.landmark_names:
-            with torch.enable_grad():
-                shape = torch.zeros_like(self.slopes, requires_grad=True)
-                usual = individual.model.withers_height(individual.blend(shape))
-                self.slopes = torch.autograd.grad(usual, shape)[0] / HEIGHT_SD
-            self.target = ((settings.height or usual.item()) - usual.item()) / HEIGHT_SD
+        if scene.lone_camera and "withers" in model.landmark_names:
+            self.slopes[: model.num_betas] = model.withers_above_toes(model.shape_dirs[:, 2]) / HEIGHT_SD
+            usual = float(model.withers_above_toes(model.template)[2])
+            self.target = (float(settings.height or usual) - usual) / HEIGHT_SD
 
-    def likeliest(self) -> Float[Tensor, " size"]:
-        return self.slopes * self.target / (self.slopes.square().sum() + self.weight)
+    def likeliest(self) -> Float[np.ndarray, " size"]:
+        return self.slopes * self.target / (self.slopes @ self.slopes + self.weight)
 
-    def cost(self, shape: Float[Tensor, "*frames size"]) -> Float[Tensor, "*frames"]:
-        return self.weight * shape.square().sum(-1) + (shape @ self.slopes - self.target) ** 2
+    def cost(self, shape: Float[np.ndarray, " size"]) -> Float[np.ndarray, ""]:
+        return self.weight * shape @ shape + (shape @ self.slopes - self.target) ** 2
 
-    def quadratic(self, shape: Float[Tensor, " size"]) -> Quadratic:
-        hessian = torch.outer(self.slopes, self.slopes) + self.weight * torch.eye(len(shape)).to(shape)
-        return Quadratic(hessian, self.weight * shape + self.slopes * (shape @ self.slopes - self.target))
+    def gradient(self, shape: Float[np.ndarray, "*frames size"]) -> Float[np.ndarray, "*frames size"]:
+        return self.weight * shape + self.slopes * (shape @ self.slopes - self.target)[..., None]
+
+    def quadratic(self, shape: Float[np.ndarray, " size"]) -> Quadratic:
+        hessian = np.outer(self.slopes, self.slopes) + self.weight * np.eye(len(shape), dtype=shape.dtype)
+        return Quadratic(hessian, self.gradient(shape))
 
 
 class Smoothness:
@@ -115,25 +111,24 @@ class Smoothness:
     Nothing in it depends on side or phase, so it leaves an asymmetry as it is.
     """
 
-    def __init__(self, model: BodyModel, scene: Scene, strength: float) -> None:
-        allowed = [torch.full((3,), ROOT_SHIFT), torch.full((3,), ROOT_TURN)]
+    def __init__(self, model: Body, scene: Scene, strength: float) -> None:
+        allowed = [ROOT_SHIFT] * 3 + [ROOT_TURN] * 3
         for name in model.joint_names[1:]:
             leg = re.search(_LEG, name)
             swing, sideways = (LEG_SWING, LEG_SIDEWAYS) if leg else (OTHER_SWING, OTHER_SIDEWAYS)
             sideways *= SIDE_ON_SIDEWAYS if scene.side_on else 1
-            allowed.append(torch.tensor([sideways, swing, sideways]))
-        stiffness = torch.diag(torch.cat(allowed) ** -2)
+            allowed += [sideways, swing, sideways]
+        stiffness = np.diag(np.power(allowed, -2))
         if camera := scene.lone_camera:
-            axis = torch.tensor(camera.rotation[2], dtype=torch.float32)
-            depth = torch.outer(axis, axis)
+            depth = np.outer(camera.rotation[2], camera.rotation[2])
             stiffness[:3, :3] += depth / UNSEEN_SHIFT**2
-            stiffness[3:6, 3:6] += (torch.eye(3) - depth) / UNSEEN_TURN**2
-        self.stiffness = (strength * scene.fps**4 * stiffness).to(model.template)
+            stiffness[3:6, 3:6] += (np.eye(3) - depth) / UNSEEN_TURN**2
+        self.stiffness = (strength * scene.fps**4 * stiffness).astype(np.float32)
 
-    def cost(self, state: State) -> Float[Tensor, " frames"]:
-        accelerations = state.velocities().diff(dim=0)
-        return torch.nn.functional.pad((accelerations @ self.stiffness * accelerations).sum(1), (1, 1))
+    def cost(self, state: State) -> Float[np.ndarray, ""]:
+        accelerations = np.diff(state.velocities(), axis=0)
+        return (accelerations @ self.stiffness * accelerations).sum()
 
-    def gradient(self, state: State) -> Float[Tensor, "frames step"]:
-        forces = state.velocities().diff(dim=0) @ self.stiffness
-        return torch.nn.functional.pad(forces, (0, 0, 2, 2)).diff(n=2, dim=0)
+    def gradient(self, state: State) -> Float[np.ndarray, "frames step"]:
+        forces = np.diff(state.velocities(), axis=0) @ self.stiffness
+        return np.diff(np.pad(forces, [(2, 2), (0, 0)]), 2, axis=0)

@@ -9,9 +9,10 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from motionrec.body.model import Skeleton
+from motionrec.body.model import BodyModel
 from motionrec.fitting.energy.total import OUTLINE_SPAN, Energy
 from motionrec.fitting.scene import MatchedView
+from motionrec.fitting.state import State
 
 SOFTNESS = 1e-5
 """The square of the edge's width, with the crop two units across."""
@@ -70,14 +71,23 @@ class SoftSilhouettes:
 
     def __init__(self, energy: Energy) -> None:
         self.energy = energy
+        self.model = BodyModel.of(energy.model).to(energy.settings.device)
         self.size = energy.settings.raster_size
         self.crops = [(view, *self._crop(view)) for view in energy.scene.views if view.masks]
 
-    def cost(self, skeleton: Skeleton) -> Float[Tensor, " frames"]:
-        model = self.energy.model
+    def gradients(self, state: State) -> list[np.ndarray]:
+        """Of the cost of all frames, by the poses, the translations and the shape."""
+        like = self.model.template.new_tensor
+        with torch.enable_grad():
+            poses, trans, shape = (like(a).requires_grad_() for a in (state.poses, state.trans, state.shape))
+            cost = self._cost(self.model(shape[..., : self.model.num_betas], poses, trans), state)
+            return [slopes.cpu().numpy() for slopes in torch.autograd.grad(cost.sum(), [poses, trans, shape])]
+
+    def _cost(self, vertices: Tensor, state: State) -> Float[Tensor, " frames"]:
+        model = self.model
         settings = self.energy.settings
-        vertices = model.skin(skeleton)
-        total = torch.zeros_like(skeleton.joints[:, 0, 0])
+        skeleton = self.energy.skeleton(state)
+        total = torch.zeros_like(vertices[:, 0, 0])
         for view, squares, images in self.crops:
             flat = (squares[:, None, :2] - view.camera.project(vertices)) / squares[:, None, 2:]
             if settings.silhouette == "pytorch3d":
@@ -86,7 +96,9 @@ class SoftSilhouettes:
             else:
                 drawn = torch.stack([soft_silhouette(frame, model.faces, self.size) for frame in flat])
             wrong = ((drawn - images[..., 0]).square() * images[..., 1]).sum((1, 2))
-            cell = 2 * squares[:, 2] / self.size / self.energy.pixels_per_metre(view, skeleton).detach()
+            cell = (
+                2 * squares[:, 2] / self.size / total.new_tensor(self.energy.pixels_per_metre(view, skeleton))
+            )
             # An outline that is off by one sigma costs what it does in the outline term.
             total = total + wrong * cell**2 / (settings.outline_sigma * OUTLINE_SPAN)
         return settings.silhouette_weight * total
@@ -108,5 +120,5 @@ class SoftSilhouettes:
             crop = cv2.warpAffine(layers, np.array([[1.0, 0, -left], [0, 1, -top]]), (2 * half, 2 * half))
             images.append(cv2.resize(crop, (self.size, self.size), interpolation=cv2.INTER_AREA))
             squares.append([(left + half) * scale - 0.5, (top + half) * scale - 0.5, half * scale])
-        like = self.energy.model.template
+        like = self.model.template
         return like.new_tensor(squares), like.new_tensor(np.stack(images))

@@ -7,12 +7,11 @@ poses is the best guess. One that a single camera sees floats.
 from dataclasses import replace
 
 import numpy as np
-import torch
 from jaxtyping import Float
 from scipy.ndimage import label, maximum_filter1d, minimum_filter1d
 
 from motionrec.body.joints import JOINT_NAMES, LIMB_JOINTS
-from motionrec.body.model import BodyModel
+from motionrec.body.skinning import Body
 from motionrec.fitting.scene import Scene, Stance
 
 LIMBS = ("left_fore", "right_fore", "left_hind", "right_hind")
@@ -26,11 +25,11 @@ STANDING_SD = {"fore": (np.inf, 0.2, 0.03, 0.25, np.inf), "hind": (np.inf, 0.2, 
 """Radians from standing square, for a loaded limb's joints from the top down."""
 
 
-def has_soles(model: BodyModel) -> bool:
+def has_soles(model: Body) -> bool:
     return tuple(model.joint_names) == JOINT_NAMES and {*SOLES} <= {*model.landmark_names}
 
 
-def with_marker_stance(scene: Scene, model: BodyModel) -> Scene:
+def with_marker_stance(scene: Scene, model: Body) -> Scene:
     """For each limb that has a marker on its hoof, and nothing observed on its knee or fetlock."""
     if not scene.markers or not has_soles(model):
         return scene
@@ -44,7 +43,7 @@ def with_marker_stance(scene: Scene, model: BodyModel) -> Scene:
         height = scene.markers.positions[:, places.index(hoof), 2]
         load = seen * np.exp(-np.square(clearances(height, seen, scene.fps) / CLEARANCE).clip(max=12))
         pair = slice(2 * index, 2 * index + 2)
-        rest = model.landmarks([hoof, *SOLES[pair]]).of(model.template)[:, 2].cpu().numpy()
+        rest = model.landmarks([hoof, *SOLES[pair]]).of(model.template)[:, 2]
         loads[:, pair] = load[:, None]
         heights[:, pair] = height[:, None] + rest[1:] - rest[0]
     return _with_stance(scene, model, loads, heights) if loads.any() else scene
@@ -52,7 +51,7 @@ def with_marker_stance(scene: Scene, model: BodyModel) -> Scene:
 
 def with_floor(
     scene: Scene,
-    model: BodyModel,
+    model: Body,
     loads: Float[np.ndarray, "frames limbs"],
     floor: Float[np.ndarray, "frames 3"],
 ) -> Scene:
@@ -60,7 +59,7 @@ def with_floor(
     # The heel leaves the ground first, as the hoof rolls over its toe.
     ahead = np.minimum(np.arange(scene.frames) + round(BREAKOVER * scene.fps), scene.frames - 1)
     both = np.stack([loads, np.minimum(loads, loads[ahead])], -1).reshape(scene.frames, -1)
-    rest = model.landmarks(SOLES).of(model.template)[:, 2].cpu().numpy()
+    rest = model.landmarks(SOLES).of(model.template)[:, 2]
     heights = floor[:, 2:] + rest - np.repeat(rest[::2], 2)
     return _with_stance(scene, model, both, heights, floor)
 
@@ -78,18 +77,15 @@ def _joints_observed(scene: Scene, limb: str) -> bool:
 
 
 def _with_stance(
-    scene: Scene, model: BodyModel, loads: np.ndarray, heights: np.ndarray, floor: np.ndarray | None = None
+    scene: Scene, model: Body, loads: np.ndarray, heights: np.ndarray, floor: np.ndarray | None = None
 ) -> Scene:
-    precisions = np.zeros((scene.frames, 3 * model.num_joints - 3))
+    precisions = np.zeros((scene.frames, 3 * model.num_joints - 3), np.float32)
     for index, limb in enumerate(LIMBS):
         if not _joints_observed(scene, limb):
             spreads = STANDING_SD[limb.split("_")[1]]
             precisions[:, 3 * LIMB_JOINTS[index] - 2] = loads[:, 2 * index + 1, None] / np.square(spreads)
-    tensors = [torch.tensor(array, dtype=torch.float32) for array in (loads, heights, precisions)]
-    stance = Stance(model.landmarks(SOLES), tensors[0], tensors[1], tensors[2])
+    stance = Stance(model.landmarks(SOLES), loads.astype("f4"), heights.astype("f4"), precisions)
     if floor is not None:
         steps = label(loads[:, ::2] > 0.5, [[0, 1, 0]] * 3)[0]
-        stance = replace(
-            stance, floor=torch.tensor(floor, dtype=torch.float32), steps=torch.tensor(steps).long()
-        )
+        stance = replace(stance, floor=floor.astype(np.float32), steps=steps)
     return replace(scene, stance=stance)

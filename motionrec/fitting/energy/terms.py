@@ -1,19 +1,19 @@
 """The energy's data terms. Residuals are in standard deviations, and both solvers use these."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-import torch
 from jaxtyping import Float
-from torch import Tensor
 
-from motionrec.body.model import SurfacePoints
+from motionrec.body.skinning import SurfacePoints
+from motionrec.body.surface import dot
 from motionrec.core.camera import Camera
 
 _NUDGE = 0.01
 
 
-def geman_mcclure(squared: Tensor, scale: float) -> Tensor:
+def geman_mcclure(squared: np.ndarray, scale: float) -> np.ndarray:
     """Like its argument near zero, and never above the square of `scale`."""
     return squared / (1 + squared / scale**2)
 
@@ -23,25 +23,31 @@ class Term:
     """A robust, weighted sum over points of the skin: given `points`, or those of `correspondences`."""
 
     name: str
-    targets: Float[Tensor, "frames points rows"]
-    weights: Float[Tensor, "frames points"]
+    targets: Float[np.ndarray, "frames points rows"]
+    weights: Float[np.ndarray, "frames points"]
     scale: float
     correspondences: np.ndarray | None = None
     points: SurfacePoints | None = None
+    rows: ClassVar[int]
+    """The residuals of each point."""
 
-    def residuals(self, world: Float[Tensor, "frames points 3"]) -> Float[Tensor, "frames points rows"]:
+    def residuals(
+        self, world: Float[np.ndarray, "frames points 3"]
+    ) -> Float[np.ndarray, "frames points rows"]:
         raise NotImplementedError
 
-    def directions(self, world: Float[Tensor, "frames points 3"]) -> Float[Tensor, "frames points rows 3"]:
+    def directions(
+        self, world: Float[np.ndarray, "frames points 3"]
+    ) -> Float[np.ndarray, "frames points rows 3"]:
         """The residuals' derivatives by their points."""
         raise NotImplementedError
 
-    def cost(self, world: Float[Tensor, "frames points 3"]) -> Float[Tensor, " frames"]:
-        return (self.weights * geman_mcclure(self.residuals(world).square().sum(-1), self.scale)).sum(1)
+    def cost(self, residuals: Float[np.ndarray, "frames points rows"]) -> Float[np.ndarray, " frames"]:
+        return (self.weights * geman_mcclure(dot(residuals, residuals), self.scale)).sum(1)
 
-    def reweighting(self, residuals: Tensor) -> Float[Tensor, "frames points"]:
+    def reweighting(self, residuals: np.ndarray) -> Float[np.ndarray, "frames points"]:
         """The factors on residuals under which least squares has the gradient of `cost`."""
-        return self.weights.sqrt() / (1 + residuals.square().sum(-1) / self.scale**2)
+        return np.sqrt(self.weights) / (1 + dot(residuals, residuals) / self.scale**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,32 +55,36 @@ class MarkerTerm(Term):
     """Equation 2 of the hSMAL paper."""
 
     sigma: float
+    rows = 3
 
-    def residuals(self, world: Tensor) -> Tensor:
+    def residuals(self, world: np.ndarray) -> np.ndarray:
         return (world - self.targets) / self.sigma
 
-    def directions(self, world: Tensor) -> Tensor:
-        return (torch.eye(3).to(world) / self.sigma).expand(*world.shape, 3)
+    def directions(self, world: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.eye(3, dtype=world.dtype) / self.sigma, (*world.shape, 3))
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeightTerm(MarkerTerm):
-    def residuals(self, world: Tensor) -> Tensor:
+    rows = 1
+
+    def residuals(self, world: np.ndarray) -> np.ndarray:
         return super().residuals(world)[..., 2:]
 
-    def directions(self, world: Tensor) -> Tensor:
+    def directions(self, world: np.ndarray) -> np.ndarray:
         return super().directions(world)[..., 2:, :]
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeypointTerm(Term):
     camera: Camera
-    sigma: Float[Tensor, " frames"]  # in pixels
+    sigma: Float[np.ndarray, " frames"]  # in pixels
+    rows = 2
 
-    def residuals(self, world: Tensor) -> Tensor:
+    def residuals(self, world: np.ndarray) -> np.ndarray:
         return (self.camera.project(world) - self.targets) / self.sigma[:, None, None]
 
-    def directions(self, world: Tensor) -> Tensor:
+    def directions(self, world: np.ndarray) -> np.ndarray:
         return _projection_slopes(self.camera, world) / self.sigma[:, None, None, None]
 
 
@@ -82,17 +92,20 @@ class KeypointTerm(Term):
 class OutlineTerm(KeypointTerm):
     """Vertices of the model's outline, each drawn along its normal to a line of the mask's."""
 
-    normals: Float[Tensor, "frames points 2"]
+    normals: Float[np.ndarray, "frames points 2"]
+    rows = 1
 
-    def residuals(self, world: Tensor) -> Tensor:
-        return (super().residuals(world) * self.normals).sum(-1, keepdim=True)
+    def residuals(self, world: np.ndarray) -> np.ndarray:
+        return dot(super().residuals(world), self.normals)[..., None]
 
-    def directions(self, world: Tensor) -> Tensor:
-        return (super().directions(world) * self.normals[..., None]).sum(-2, keepdim=True)
+    def directions(self, world: np.ndarray) -> np.ndarray:
+        return dot(super().directions(world).mT, self.normals[:, :, None])[:, :, None]
 
 
-def _projection_slopes(camera: Camera, world: Tensor) -> Float[Tensor, "frames points 2 3"]:
+def _projection_slopes(camera: Camera, world: np.ndarray) -> Float[np.ndarray, "frames points 2 3"]:
     """By differences, which serve every lens model and are good to a part in a thousand."""
-    nudges = torch.cat([torch.zeros(1, 3), _NUDGE * torch.eye(3)]).to(world)
-    pixels = camera.project(world + nudges[:, None, None])
-    return ((pixels[1:] - pixels[0]) / _NUDGE).permute(1, 2, 3, 0)
+    nudged = np.stack([world] * 4)
+    for axis in range(3):
+        nudged[1 + axis, ..., axis] += _NUDGE
+    pixels = camera.project(nudged)
+    return ((pixels[1:] - pixels[0]) / _NUDGE).transpose(1, 2, 3, 0)

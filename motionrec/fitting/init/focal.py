@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from motionrec.fitting.energy.priors import ShapePrior
 from motionrec.fitting.energy.total import Energy, Stage
@@ -46,7 +45,7 @@ def trial_fit(
     state = start(individual, scene, prior.likeliest())
     scene = with_sides(scene, state)
     frames = representative_frames(scene, state, FRAMES)
-    solver = Levenberg(Energy(individual, scene.select(frames), settings), state[torch.from_numpy(frames)])
+    solver = Levenberg(Energy(individual, scene.select(frames), settings), state[frames])
     solver.run([Stage(scale) for scale in (30, 20, 10)])
     solver.run([Stage(scale) for scale in (10, 5, 3, 2, 1)], prior)
     return scene.select(frames), solver.state, solver.cost / len(frames)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
-from scipy.spatial.transform import Rotation
 
 from motionrec.body.names import mirror_name
+from motionrec.body.rotations import rotation_matrices
 from motionrec.fitting.scene import PointTracks, Scene
 from motionrec.fitting.state import State
 
@@ -25,7 +25,7 @@ def representative_frames(scene: Scene, state: State, count: int) -> np.ndarray:
     frames = frames[:: -(-len(frames) // MAX_CANDIDATES)]
     if len(frames) <= count:
         return frames
-    features = _postures(scene.select(frames), state.poses[frames, :3].cpu().numpy())
+    features = _postures(scene.select(frames), state.poses[frames, :3])
     with warnings.catch_warnings(action="ignore"):  # An animal that stands still leaves clusters empty.
         centres = kmeans2(
             features, features[np.linspace(0, len(frames) - 1, count).astype(int)], minit="matrix"
@@ -80,7 +80,7 @@ def _postures(scene: Scene, roots: np.ndarray) -> np.ndarray:
             1, keepdims=True
         ).clip(1)
         if tracks is scene.markers:
-            centred = centred @ Rotation.from_rotvec(roots).as_matrix()
+            centred = centred @ rotation_matrices(roots)
         centred = centred * seen / np.linalg.norm(centred * seen, axis=(1, 2), keepdims=True).clip(1e-9)
         usual = centred.sum(0) / seen.sum(0).clip(1)
         features.append(np.where(seen, centred, usual).reshape(scene.frames, -1))

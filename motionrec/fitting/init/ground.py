@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 from scipy import ndimage, sparse
-from scipy.integrate import cumulative_trapezoid
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
@@ -65,9 +64,9 @@ def on_ground(
     assert camera
     fps = scene.fps / frames[1]
     skeleton = model.skeleton(individual.blend(afloat.shape), afloat.poses, afloat.trans)
-    ends = model.skin(skeleton, model.landmarks(SOLES)).cpu().numpy()
+    ends = model.skin(skeleton, model.landmarks(SOLES))
     soles = np.dstack([ends[:, ::2, :2], np.minimum(ends[:, ::2, 2], ends[:, 1::2, 2])])
-    body = skeleton.joints[:, :4].mean(1).cpu().numpy()
+    body = skeleton.joints[:, :4].mean(1)
     loads, speed = _loads(soles, body, unit(np.cross(afloat.leftwards(), UP)), fps)
     hooves = _Hooves(soles, loads * _seen(scene)[frames], body, fps)
     if (hooves.weights > 0.5).sum() < MIN_PLANTED:
@@ -109,7 +108,7 @@ def _travel(hooves: _Hooves, sightline: np.ndarray, speed: float) -> Float[np.nd
     steps = _smoothed(np.gradient(hooves.soles, axis=0), inner, TRAVEL_CUTOFF / hooves.fps)
     across = np.linalg.norm(np.cross(steps, sightline), axis=1) * hooves.fps
     moves = np.average(across, weights=hooves.weights.sum(1)) > 0.15 + 0.15 * speed
-    return cumulative_trapezoid(steps, axis=0, initial=0) * moves
+    return (steps.cumsum(0) - (steps + steps[0]) / 2) * moves
 
 
 def _levelled_floor(

@@ -65,7 +65,7 @@ def with_agreeing_cameras(scene: Scene, energy: Energy, state: State) -> tuple[S
 
     If there are none, limbs that stay crossed have the same wrong labels in every camera.
     """
-    points = energy.model.skin(energy.skeleton(state), energy.individual.at_all(state.shape)).cpu().numpy()
+    points = energy.model.skin(energy.skeleton(state), energy.individual.at_all(state.shape))
     exchanges = []
     for index, view in enumerate(energy.scene.views):
         if tracks := view.tracks:
@@ -84,7 +84,7 @@ def crossed_ends(energy: Energy, state: State) -> list[str]:
     names = [f"{side}_{end}_hoof" for end in LIMB_PARTS for side in ("left", "right")]
     if not {*names} <= {*energy.model.landmark_names}:
         return []
-    hooves = energy.model.skin(energy.skeleton(state), energy.model.landmarks(names)).cpu().numpy()
+    hooves = energy.model.skin(energy.skeleton(state), energy.model.landmarks(names))
     gaps = ((hooves[:, ::2] - hooves[:, 1::2]) * state.leftwards()[:, None]).sum(-1)
     return [end for end, share in zip(LIMB_PARTS, (gaps < -CROSSED).mean(0), strict=True) if share > 0.75]
 

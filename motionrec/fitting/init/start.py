@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-import torch
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
-from torch import Tensor
 
 from motionrec.body.surface import nearest_rotations
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import mask_iou
-from motionrec.fitting.energy.raster import silhouette
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.scene import UP, MatchedView, PointTracks, Scene
 from motionrec.fitting.state import State
@@ -39,19 +36,17 @@ class Standing:
     root: Float[np.ndarray, "3"]
 
     @classmethod
-    def of(cls, individual: Individual, shape: Tensor) -> "Standing":
+    def of(cls, individual: Individual, shape: np.ndarray) -> "Standing":
         model = individual.model
-        pose = torch.cat([shape.new_zeros(3), model.prior.mean])[None]
+        pose = np.pad(model.prior.mean, (3, 0))[None]
         skeleton = model.skeleton(individual.blend(shape), pose, pose[:, :3])
-        torso = shape.new_tensor([not re.search("Leg|Toe|Foot|Tail|Head", n) for n in model.joint_names])
+        torso = np.array([not re.search("Leg|Toe|Foot|Tail|Head", n) for n in model.joint_names])
         root = skeleton.joints[0, 0]
         correspondences, vertices = (
             model.skin(skeleton, points)[0] - root for points in (individual.points, None)
         )
         firmness = 0.3 + 0.7 * individual.points.of(model.weights) @ torso
-        return cls(
-            *(value.cpu().numpy() for value in (correspondences, firmness, vertices, model.faces, root))
-        )
+        return cls(correspondences, firmness, vertices, model.faces, root)
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class Placements:
     misfit: Float[np.ndarray, " frames"]
 
 
-def start(individual: Individual, scene: Scene, shape: Tensor) -> State:
+def start(individual: Individual, scene: Scene, shape: np.ndarray) -> State:
     standing = Standing.of(individual, shape)
     for step in (max(round(scene.fps / RATE), 1), 1):
         frames = scene.every(step)
@@ -73,9 +68,9 @@ def start(individual: Individual, scene: Scene, shape: Tensor) -> State:
     else:
         remedy = "A fit needs three markers, three confident keypoints or a mask on some frame."
         raise InputError("no frame shows enough of the animal", remedy=remedy)
-    root = shape.new_tensor(Rotation.from_matrix(placed.rotations[known]).as_rotvec())
-    poses = torch.cat([root, individual.model.prior.mean.expand(len(root), -1)], 1)
-    state = State(shape, poses, shape.new_tensor(placed.positions[known] - standing.root))
+    poses = np.tile(np.pad(individual.model.prior.mean, (3, 0)), (known.sum(), 1))
+    poses[:, :3] = Rotation.from_matrix(placed.rotations[known]).as_rotvec()
+    state = State(shape, poses, (placed.positions[known] - standing.root).astype(np.float32))
     return state.interpolated(frames[known], scene.frames)
 
 
@@ -96,7 +91,7 @@ def with_sides(scene: Scene, state: State) -> Scene:
     views = []
     for view in scene.views:
         if tracks := view.tracks:
-            sees_left = ((view.camera.centre - state.trans.cpu().numpy()) * left).sum(1, keepdims=True) > 0
+            sees_left = ((view.camera.centre - state.trans) * left).sum(1, keepdims=True) > 0
             weights = tracks.weights.copy()
             weights[:, tracks.side_pairs] *= sees_left
             weights[:, tracks.side_pairs + 1] *= ~sees_left
@@ -177,6 +172,8 @@ def _boxes(view: MatchedView) -> Float[np.ndarray, "frames 4"]:
 
 
 def _overlaps(view: MatchedView, frame: int, pixels: np.ndarray, faces: np.ndarray) -> list[float]:
+    from motionrec.fitting.energy.raster import silhouette  # Only a fit with masks loads numba.
+
     assert view.masks and view.camera.size
     chains = view.masks.contours[frame]
     x, y, width, height = cv2.boundingRect(np.concatenate(chains))
@@ -186,7 +183,7 @@ def _overlaps(view: MatchedView, frame: int, pixels: np.ndarray, faces: np.ndarr
     small = [np.rint((chain - corner) * zoom).astype(np.int32) for chain in chains]
     mask = cv2.drawContours(np.zeros((side, side), np.uint8), small, -1, 1, cv2.FILLED).view(bool)
     cells = (pixels * view.masks.size[0] / view.camera.size[0] - corner) * zoom
-    return [mask_iou(mask, silhouette(heading, faces, (side, side))) for heading in cells]
+    return [mask_iou(mask, heading) for heading in silhouette(cells, faces, (side, side))]
 
 
 def _onto_rays(

@@ -2,36 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
-import torch
+import numpy as np
 from jaxtyping import Float
-from torch import Tensor
+from scipy.linalg.lapack import sposv, spotrf, strtri
 
-from motionrec.body.jacobian import linearise
 from motionrec.fitting.energy.priors import Quadratic, ShapePrior, Smoothness
-from motionrec.fitting.energy.terms import Term
+from motionrec.fitting.energy.slopes import Slopes, linearised, unknowns_of
 from motionrec.fitting.energy.total import Energy, Stage
-from motionrec.fitting.individual import Individual
-from motionrec.fitting.scene import Scene
-from motionrec.fitting.solvers.banded import solve_chain
+from motionrec.fitting.solvers.banded import Chain
 from motionrec.fitting.state import State
 
-BATCH = 96
-"""Frames linearised at once: few enough for their Jacobians to stay in the cache."""
 START_DAMPING, MIN_DAMPING = 100.0, 5.0
 SHORTER_STEPS = (0.4, 0.1)
 SETTLED = 0.02
 """A step that removes less of the energy than this is the last; the next would remove a quarter of that."""
 
-
-@dataclass(frozen=True)
-class _System(Quadratic):
-    """The normal equations of some frames; `mixed` and `shared` are the parts that involve the shape."""
-
-    cost: Float[Tensor, " frames"]
-    mixed: Float[Tensor, "frames step size"]
-    shared: Quadratic
+Regulariser = Smoothness | ShapePrior | None
 
 
 class Levenberg:
@@ -39,167 +26,145 @@ class Levenberg:
 
     def __init__(self, energy: Energy, state: State) -> None:
         self.state = state
-        self.damping = torch.full_like(state.trans[:, 0], START_DAMPING)
+        self.damping = np.full(len(state), START_DAMPING, np.float32)
         self.cost = math.inf
-        self._free = _observed_unknowns(energy.individual, energy.scene)
-        self._batches = [
-            (slice(frames[0], frames[-1] + 1), energy.of(energy.scene.select(frames)))
-            for frames in energy.scene.batches(BATCH)
-        ]
+        self._batches = energy.batches()
+        self._joints = _observed_joints(energy)
+        self._free = unknowns_of(self._joints)
+        self._precision = np.pad(energy.priors.precision, (6, 0))[np.ix_(self._free, self._free)]
+        self._chain: Chain | None = None
 
-    @torch.no_grad()
     def run(
-        self, stages: Sequence[Stage], regulariser: Smoothness | ShapePrior | None = None, extra: int = 0
+        self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0, reuse=False
     ) -> None:
         """One step at each stage, then up to `extra` more at the last, until the energy settles."""
+        self._chain = None
         for stage in stages:
-            gain = self._step(stage, regulariser)
+            gain = self._step(stage, regulariser, reuse)
         for _ in range(extra):
             if gain < SETTLED:
                 break
-            gain = self._step(stages[-1], regulariser)
+            gain = self._step(stages[-1], regulariser, reuse)
 
-    def _step(self, stage: Stage, regulariser: Smoothness | ShapePrior | None) -> float:
+    def _step(self, stage: Stage, regulariser: Regulariser, reuse: bool) -> float:
         """Returns the share of the energy that the step removed."""
+        state, free = self.state, self._free
         shaping = isinstance(regulariser, ShapePrior)
-        linearised = [
-            _linearised(energy, self.state[frames], stage, shaping) for frames, energy in self._batches
-        ]
-        terms, systems = zip(*linearised, strict=True)
-        step, shape_step = self._solve(systems, regulariser)
+        fresh = self._chain is None
+        hessian = np.empty((len(state) * fresh, len(free), len(free)), np.float32)
+        gradient = np.empty((len(state), len(free)), np.float32)
+        costs = np.empty(len(state), np.float32)
+        terms, mixed, shared = [], [], []
+        for frames, energy in self._batches:
+            slopes = linearised(energy, state[frames], stage, self._joints, shaping)
+            terms.append(slopes.terms)
+            costs[frames], gradient[frames] = slopes.cost, slopes.gradient()
+            if fresh:
+                self._fill_hessian(hessian[frames], slopes, self.damping[frames])
+            if shaping:
+                mixed.append(_mixed_hessian(slopes, len(state.shape)))
+                shared.append(_shape_quadratic(slopes, len(state.shape)))
 
-        def total(state: State, cost: Tensor) -> Tensor:
-            if regulariser is None:
-                return cost
-            penalty = (
-                regulariser.cost(state.shape)
-                if isinstance(regulariser, ShapePrior)
-                else regulariser.cost(state)
-            )
-            return cost.sum(0, keepdim=True) + penalty.sum()
-
-        def energy_at(lengths: Tensor) -> Tensor:
-            trial = self.state.moved(step * lengths[:, None], shape_step * lengths[0])
-            batches = zip(self._batches, terms, strict=True)
-            return total(
-                trial, torch.cat([energy.total(trial[frames], held) for (frames, energy), held in batches])
-            )
-
-        before = total(self.state, torch.cat([system.cost for system in systems]))
-        lengths, after = _backtrack(energy_at, before)
-        self.state = self.state.moved(step * lengths[:, None], shape_step * lengths[0])
-        self.damping = (self.damping * torch.where(lengths == 1, 0.3, 8.0)).clamp(MIN_DAMPING, 1e7)
-        self.cost = float(after.sum())
-        return float(1 - after.sum() / before.sum()) if lengths.any() else 1.0
-
-    def _solve(
-        self, systems: Sequence[_System], regulariser: Smoothness | ShapePrior | None
-    ) -> tuple[Tensor, Tensor]:
-        free = self._free
-        hessian = torch.cat([_part(system.hessian, free) for system in systems])
-        gradient = torch.cat([system.gradient for system in systems])
-        diagonal = hessian.diagonal(dim1=1, dim2=2)
-        diagonal += 1e-5 * diagonal + self.damping[:, None]
-        step, shape_step = torch.zeros_like(gradient), torch.zeros_like(self.state.shape)
+        step, shape_step = np.zeros((len(state), 3 + state.poses.shape[1]), "f4"), np.zeros_like(state.shape)
         if isinstance(regulariser, ShapePrior):
-            right = torch.cat([torch.cat([system.mixed for system in systems]), gradient[..., None]], -1)
-            shared = [regulariser.quadratic(self.state.shape), *(system.shared for system in systems)]
-            step[:, free], shape_step = _solve_shared(hessian, right[:, free], shared)
+            shared.append(regulariser.quadratic(state.shape))
+            step[:, free], shape_step = _solve_shared(hessian, gradient, np.concatenate(mixed), shared)
         elif isinstance(regulariser, Smoothness):
-            right = gradient + regulariser.gradient(self.state)
-            step[:, free] = -solve_chain(hessian, _part(regulariser.stiffness, free), right[:, free])
+            self._chain = self._chain or Chain(hessian, regulariser.stiffness[np.ix_(free, free)])
+            step[:, free] = -self._chain.solve(gradient + regulariser.gradient(state)[:, free])
         else:
-            step[:, free] = -_solve_each(hessian, gradient[:, free, None])[..., 0]
-        return step.nan_to_num(0, 0, 0), shape_step.nan_to_num(0, 0, 0)
+            step[:, free] = -np.stack(list(map(_solve, hessian, gradient)))
+        step, shape_step = (np.nan_to_num(own, posinf=0, neginf=0) for own in (step, shape_step))
+
+        def total(state: State, cost: np.ndarray) -> np.ndarray:
+            if isinstance(regulariser, ShapePrior):
+                return cost.sum(keepdims=True) + regulariser.cost(state.shape)
+            return cost.sum(keepdims=True) + regulariser.cost(state) if regulariser else cost
+
+        def moved(lengths: np.ndarray) -> State:
+            return state.moved(step * lengths[:, None], shape_step * lengths[0])
+
+        def energy_at(lengths: np.ndarray) -> np.ndarray:
+            trial = moved(lengths)
+            batches = zip(self._batches, terms, strict=True)
+            return total(trial, np.concatenate([own.total(trial[run], held) for (run, own), held in batches]))
+
+        before = total(state, costs)
+        lengths, after = _backtrack(energy_at, before)
+        self.state = moved(lengths)
+        self.damping *= np.where(lengths == 1, 0.3, 8.0)
+        self.damping = self.damping.clip(MIN_DAMPING, 1e7)
+        if not reuse or lengths.min() < 1:
+            self._chain = None
+        self.cost = float(after.sum())
+        return 1 - self.cost / float(before.sum()) if lengths.any() else 1.0
+
+    def _fill_hessian(self, hessian: np.ndarray, slopes: Slopes, damping: np.ndarray) -> None:
+        np.matmul(slopes.by_step, slopes.by_step.mT, out=hessian)
+        hessian += self._precision
+        diagonal = np.einsum("fii->fi", hessian)
+        diagonal[:, 6:] += slopes.priors.hessian
+        diagonal += 1e-5 * diagonal + damping[:, None]
 
 
-def _observed_unknowns(individual: Individual, scene: Scene) -> Tensor:
+def _observed_joints(energy: Energy) -> np.ndarray:
     """Joints that move nothing observed, such as an unmarked tail's, stay out of the equations."""
-    model = individual.model
-    moving = (individual.points.of(model.weights) @ model.ancestors).sum(0) + scene.has_masks > 1e-3
-    return torch.cat([moving[:1], moving]).repeat_interleave(3).nonzero()[:, 0]
+    model = energy.model
+    moving = (energy.individual.points.of(model.weights) @ model.ancestors).sum(0) + energy.scene.has_masks
+    return np.flatnonzero(moving > 1e-3)
 
 
-def _part(matrix: Tensor, kept: Tensor) -> Tensor:
-    if len(kept) == matrix.shape[-1]:
-        return matrix
-    cells = (kept[:, None] * matrix.shape[-1] + kept).flatten()
-    return matrix.flatten(-2).index_select(-1, cells).unflatten(-1, (len(kept), -1))
-
-
-def _backtrack(energy_at: Callable[[Tensor], Tensor], before: Tensor) -> tuple[Tensor, Tensor]:
+def _backtrack(
+    energy_at: Callable[[np.ndarray], np.ndarray], before: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The longest step, of those tried, that lowers each energy, or none; and the energies there."""
-    lengths = torch.ones_like(before)
+    lengths = np.ones_like(before)
     after = energy_at(lengths)
     for shorter in SHORTER_STEPS:
         if (after <= before * 1.001).all():
             break
-        lengths = torch.where(after <= before * 1.001, lengths, shorter)
+        lengths = np.where(after <= before * 1.001, lengths, shorter)
         after = energy_at(lengths)
     kept = after <= before * 1.001
-    return lengths * kept, torch.where(kept, after, before)
+    return lengths * kept, np.where(kept, after, before)
 
 
-def _linearised(energy: Energy, state: State, stage: Stage, shaping: bool) -> tuple[list[Term], _System]:
-    skeleton = energy.skeleton(state)
-    individual = energy.individual
-    terms = energy.terms(skeleton, stage)
-    frames = len(state)
-    unknowns = 3 + state.poses.shape[1]
-    size = individual.size * shaping
-    zeros = state.poses.new_zeros
-    system = _System(
-        zeros(frames, unknowns, unknowns),
-        zeros(frames, unknowns),
-        torch.stack(list(energy.priors.costs(state.poses, skeleton).values())).sum(0),
-        zeros(frames, unknowns, size),
-        Quadratic(zeros(size, size), zeros(size)),
-    )
-    energy.priors.add_to(system, state.poses, skeleton)
-    # At zero, the derivative by the root's axis-angle is that by a turn about the world's axes.
-    turning = replace(skeleton, turns=torch.cat([zeros(frames, 1, 3), skeleton.turns[:, 1:]], 1))
-    for term in terms:
-        points = energy.points(term, state)
-        world = energy.model.skin(skeleton, points)
-        residuals = term.residuals(world)
-        factors = term.reweighting(residuals)[..., None]
-        directions = term.directions(world) * factors[..., None]
-        slopes = linearise(energy.model, turning, points, directions, shape=shaping)
-        transposed = torch.cat([directions.flatten(1, 2).mT, slopes.pose.flatten(1, 2).mT], 1)
-        errors = (residuals * factors).flatten(1)
-        system.hessian.baddbmm_(transposed, transposed.mT)
-        system.gradient.add_((errors[:, None] @ transposed.mT)[:, 0])
-        system.cost.add_(term.cost(world))
-        if slopes.shape is not None:
-            by_shape = slopes.shape
-            if term.correspondences is not None:
-                by_shift = torch.einsum(
-                    "tpra,pam->tprm", slopes.offset, individual.shifts[term.correspondences]
-                )
-                by_shape = torch.cat([by_shape, by_shift], -1)
-            rows = by_shape.flatten(0, 2)
-            used = by_shape.shape[-1]
-            system.mixed[..., :used] += transposed @ by_shape.flatten(1, 2)
-            system.shared.hessian[:used, :used] += rows.T @ rows
-            system.shared.gradient[:used] += errors.flatten() @ rows
-    return terms, system
+def _mixed_hessian(slopes: Slopes, size: int) -> Float[np.ndarray, "frames unknowns size"]:
+    mixed = np.zeros((*slopes.by_step.shape[:2], size), np.float32)
+    for rows, by_shape in slopes.by_shape:
+        mixed[..., : by_shape.shape[-1]] += slopes.by_step[..., rows] @ by_shape
+    return mixed
 
 
-def _solve_each(hessian: Tensor, right: Tensor) -> Tensor:
-    return torch.cholesky_solve(right, torch.linalg.cholesky_ex(hessian).L)
+def _shape_quadratic(slopes: Slopes, size: int) -> Quadratic:
+    hessian = np.zeros((size, size), np.float32)
+    for _, by_shape in slopes.by_shape:
+        used = by_shape.shape[-1]
+        rows = by_shape.reshape(-1, used)
+        hessian[:used, :used] += rows.T @ rows
+    return Quadratic(hessian, slopes.shape_gradient(size).sum(0))
 
 
-def _solve_shared(hessian: Tensor, right: Tensor, shared: Sequence[Quadratic]) -> tuple[Tensor, Tensor]:
-    """The step of the frames and of the shape, by eliminating the frames (the Schur complement).
+def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Zero if the matrix is not positive definite. It is overwritten."""
+    _, solution, failed = sposv(hessian.T, right, lower=1, overwrite_a=1)
+    return np.zeros_like(right) if failed else solution
 
-    `right` is the mixed part of the Hessian, with the frames' gradient as its last column.
-    """
-    lower = torch.linalg.cholesky_ex(hessian).L
-    whitened = torch.linalg.solve_triangular(lower, right, upper=False)
-    mixed, own = whitened[..., :-1].flatten(0, 1), whitened[..., -1].flatten()
-    reduced = torch.stack([part.hessian for part in shared]).sum(0)
-    reduced = reduced + torch.diag(1e-5 * reduced.diagonal()) - mixed.T @ mixed
-    slope = torch.stack([part.gradient for part in shared]).sum(0) - own @ mixed
-    shape_step = -_solve_each(reduced, slope[:, None])[:, 0]
-    remainder = (own + mixed @ shape_step).view(len(hessian), -1, 1)
-    return -torch.linalg.solve_triangular(lower.mT, remainder, upper=True)[..., 0], shape_step
+
+def _whitening(hessian: np.ndarray) -> np.ndarray:
+    """The inverse of the Cholesky factor, or zero if there is none."""
+    lower, failed = spotrf(hessian.T, lower=1)
+    return np.zeros_like(hessian) if failed else strtri(lower, lower=1, overwrite_c=1)[0]
+
+
+def _solve_shared(
+    hessian: np.ndarray, gradient: np.ndarray, mixed: np.ndarray, shared: Sequence[Quadratic]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The step of the frames and of the shape, by eliminating the frames (the Schur complement)."""
+    whitening = np.stack(list(map(_whitening, hessian)))
+    mixed, own = (whitening @ mixed).reshape(-1, mixed.shape[-1]), (whitening @ gradient[..., None]).ravel()
+    reduced = np.sum([part.hessian for part in shared], 0)
+    reduced += np.diag(1e-5 * reduced.diagonal()) - mixed.T @ mixed
+    shape_step = -_solve(reduced, np.sum([part.gradient for part in shared], 0) - own @ mixed)
+    remainder = (own + mixed @ shape_step).reshape(len(hessian), 1, -1)
+    return -(remainder @ whitening)[:, 0], shape_step

@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from motionrec.core.errors import InputError
 from motionrec.fitting.energy.priors import ShapePrior
@@ -24,7 +22,7 @@ PASSES = 4
 
 
 class LevenbergMarquardt:
-    def fit_shape(self, energy: Energy, state: State, prior: ShapePrior) -> Tensor:
+    def fit_shape(self, energy: Energy, state: State, prior: ShapePrior) -> np.ndarray:
         if energy.settings.silhouette != "outline":
             raise InputError("a soft silhouette has no Jacobian", remedy="Use solver=adam with it.")
         steps = Levenberg(energy, state)
@@ -42,7 +40,7 @@ class LevenbergMarquardt:
         step = max(int(scene.fps / ROUGH_RATE), 1)
         few = scene.every(step)
         rough = without_doubled_labels(replace(scene.select(few), fps=scene.fps / step))
-        state = _rough(energy.of(rough), state[torch.from_numpy(few)])
+        state = _rough(energy.select(few, rough), state[few])
         steps = Levenberg(energy, state.interpolated(few, scene.frames))
         steps.run(_outlines(2, 1.5, 1) if energy.uses_masks else _points(2, 1), energy.smoothness(), extra=8)
         return steps.state
@@ -73,12 +71,11 @@ def _rough(energy: Energy, state: State) -> State:
     return _retried(energy, steps.state)
 
 
-@torch.no_grad()
 def _retried(energy: Energy, state: State) -> State:
     """Where wrong labels drew a limb away from the mask, try again from a better neighbour's pose."""
     misfit = energy.misfit(state)
-    poses = state.poses.clone()
-    trans = state.trans.clone()
+    poses = state.poses.copy()
+    trans = state.trans.copy()
     fresh = np.ones(len(state), bool)
     for _ in range(PASSES):
         improved = np.zeros_like(fresh)
@@ -87,8 +84,8 @@ def _retried(energy: Energy, state: State) -> State:
             suspect = misfit > np.maximum(misfit[others], np.median(misfit)) + SUSPECT
             if not len(frames := np.flatnonzero(fresh[others] & suspect)):
                 continue
-            own = energy.of(energy.scene.select(frames))
-            borrowed = torch.cat([poses[frames, :3], poses[others[frames], 3:]], 1)
+            own = energy.select(frames)
+            borrowed = np.hstack([poses[frames, :3], poses[others[frames], 3:]])
             steps = Levenberg(own, State(state.shape, borrowed, trans[frames]))
             steps.run(_outlines(8, 6, 4, 3, 2))
             found = own.misfit(steps.state)

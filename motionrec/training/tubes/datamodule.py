@@ -15,8 +15,9 @@ from torch.utils.data import DataLoader, Sampler
 from motionrec.core.errors import InputError
 from motionrec.core.tubes import Clip
 from motionrec.io.files.fingerprints import file_states, fingerprint
+from motionrec.runtime.parallel import usable_cores
 from motionrec.runtime.settings import checked
-from motionrec.runtime.threads import opencv_threads, usable_cores
+from motionrec.runtime.threads import opencv_threads
 from motionrec.training.config import Section
 from motionrec.training.tubes.batches import Batches, StepSampler, StoredBatch
 from motionrec.training.tubes.clip_store import ClipStore
