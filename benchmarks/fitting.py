@@ -18,7 +18,7 @@ from motionrec.fitting.energy.soft_silhouette import SoftSilhouettes
 from motionrec.fitting.energy.total import Energy
 from motionrec.fitting.fit import Fitter
 from motionrec.fitting.inputs import load
-from motionrec.fitting.result import summarise
+from motionrec.fitting.measuring import summarise
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import joined
 from motionrec.io.horses.trials import find_trials
@@ -72,8 +72,7 @@ def compare_solvers(fitter, shape, frames, **reference):
 def pytorch3d_pass(fitter, shape):
     energy = Energy(fitter.individual, fitter.scene.select(np.array([0])), Settings("pytorch3d"))
     state, soft = fitter.fit_window(range(1), shape), SoftSilhouettes(energy)
-    state.poses.requires_grad_()
-    return min(timed(lambda: soft.cost(energy.skeleton(state)).sum().backward())[1] for _ in range(3))
+    return min(timed(soft.gradients, state)[1] for _ in range(3))
 
 
 def main():

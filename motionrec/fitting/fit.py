@@ -32,7 +32,7 @@ from motionrec.fitting.solvers.schedule import LevenbergMarquardt
 from motionrec.fitting.state import State, joined
 from motionrec.io.files.arrays import read_arrays, write_arrays
 from motionrec.runtime.memory import reuse_freed_memory
-from motionrec.runtime.parallel import in_parallel, one_blas_thread
+from motionrec.runtime.parallel import on_cores, one_blas_thread
 from motionrec.runtime.progress import progress
 
 WINDOW, RASTERISED_WINDOW = 480, 16
@@ -178,7 +178,7 @@ class Fitter:
     def _each_window(self, fit: Callable[[range], State]) -> Iterator[State]:
         # Other solvers have threads of their own, and take too long over a window to stop when told to.
         quick = isinstance(self.solver, LevenbergMarquardt)
-        return (in_parallel if quick else map)(fit, list(self.windows()))
+        return (on_cores if quick else map)(fit, list(self.windows()))
 
     @property
     def _needs_ground(self) -> bool:

@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 import numpy as np
 from jaxtyping import Bool, Float
 
+from motionrec.body.horse.centres import to_joint_centres
 from motionrec.body.joints import mirror_order
 from motionrec.body.names import mirror_name
 from motionrec.body.skinning import Body, SurfacePoints
@@ -48,6 +49,9 @@ class Individual:
         normals = unit(self.points.of(model.normals))
         markers = np.array([correspondence.marker for correspondence in scene.correspondences], np.float32)
         self.standoffs = MARKER_STANDOFF * markers[:, None] * normals * settings.refine_points
+        self.standoffs += to_joint_centres(
+            [own.place if own.centre else None for own in scene.correspondences]
+        )
         self.shifts = _shift_basis(scene.correspondences, normals)[
             ..., : None if settings.refine_points else 0
         ]

@@ -21,7 +21,7 @@ from motionrec.io.horses.trials import Trial, read_names, video_stem
 from motionrec.io.points.reader import read_keypoints, read_markers
 from motionrec.io.video.masks import read_masks
 from motionrec.io.video.reader import Video, open_video
-from motionrec.runtime.parallel import in_parallel
+from motionrec.runtime.parallel import on_cores
 
 Tracker = Callable[..., Any]
 """`motionrec.track`, or a function like it."""
@@ -110,7 +110,7 @@ def load(trial: Trial, max_frames: int | None = None, track: Tracker | None = No
         markers = replace(markers, fps=trial.fps or markers.fps)
         if not markers.fps:
             raise InputError(f"{_marker_label(trial)} states no frame rate", remedy="Give --fps.")
-    list(in_parallel(lambda source: source.read(trial), sources))
+    list(on_cores(lambda source: source.read(trial), sources))
     notes: list[str] = []
     if track and not trial.keypoints:
         if len(sources) > 1 and not markers and not trial.calibration:

@@ -16,7 +16,7 @@ from motionrec.fitting.init.sides import crossed_ends
 from motionrec.fitting.result import FitResult, ViewResult
 from motionrec.fitting.scene import MatchedView, Observations, PointTracks, Scene
 from motionrec.fitting.state import State
-from motionrec.runtime.parallel import in_parallel
+from motionrec.runtime.parallel import on_cores
 
 BATCH = 128
 OUTLIER = 0.15
@@ -46,7 +46,7 @@ def summarise(
     def measure(frames: np.ndarray) -> dict[str, np.ndarray]:
         return _measure(Energy(held, scene.select(frames), settings), motion[frames], landmarks)
 
-    measured = list(in_parallel(measure, scene.batches(BATCH)))
+    measured = list(on_cores(measure, scene.batches(BATCH)))
     arrays = {name: np.concatenate([batch.pop(name) for batch in measured]) for name in list(measured[0])}
     vertex_offsets, joint_offsets = individual.offsets(state.shape)
     fit = Fit(

@@ -13,7 +13,7 @@ from motionrec.body.skinning import Body, SurfacePoints
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import Masks
-from motionrec.core.points import Keypoints, Markers
+from motionrec.core.points import OWN_SCORER, Keypoints, Markers
 from motionrec.io.files.text import plain_name
 
 Place = str | int
@@ -49,11 +49,12 @@ class Observations:
 
 @dataclass(frozen=True)
 class Correspondence:
-    """A marker or keypoint on the model."""
+    """A marker or keypoint on the model. With `centre`, one on a limb stands for the joint under the skin."""
 
     name: str
     place: Place
     marker: bool
+    centre: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,6 +201,7 @@ class _Labeller:
     def tracks(self, points: Markers | Keypoints, weights: np.ndarray) -> PointTracks | None:
         """None if no point is ever seen, so that a blind camera does not count as measuring depth."""
         marker = isinstance(points, Markers)
+        centre = isinstance(points, Keypoints) and points.scorer == OWN_SCORER
         correspondences, columns = [], []
         for column, places in enumerate(self._places(points.names)):
             name = points.names[column]
@@ -207,7 +209,7 @@ class _Labeller:
             if not places or (marker and len(places) > 1):
                 self.unmatched += [] if name in self.unmatched else [name]
                 continue
-            for correspondence in (Correspondence(name, place, marker) for place in places):
+            for correspondence in (Correspondence(name, place, marker, centre) for place in places):
                 self.correspondences += [] if correspondence in self.correspondences else [correspondence]
                 correspondences.append(self.correspondences.index(correspondence))
                 columns.append(column)

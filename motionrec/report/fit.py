@@ -20,7 +20,7 @@ from motionrec.io.horses.fits import write_fit
 from motionrec.report.fit_overlay import Overlay, meshes, overlay_name, side_pictures
 from motionrec.report.fit_viewer import FitViewer, fit_viewer
 from motionrec.report.page import image_uri, write_page
-from motionrec.runtime.parallel import in_parallel, one_blas_thread
+from motionrec.runtime.parallel import on_cores, one_blas_thread
 from motionrec.runtime.progress import progress
 
 CAMERAS = "fit_cameras.toml"
@@ -104,7 +104,7 @@ def _draw(folder: Path, result: FitResult, loaded: Loaded) -> list[Pictures]:
 
     pictures = []
     with progress("Drawing", len(result.views)) as advance:
-        for drawn in in_parallel(draw, range(len(result.views))):
+        for drawn in on_cores(draw, range(len(result.views))):
             pictures.append(drawn)
             advance(1)
     return pictures

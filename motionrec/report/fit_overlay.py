@@ -28,6 +28,7 @@ def overlay_name(camera: str) -> str:
 
 def meshes(model: Body, fit: Fit, frames: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """The vertices of all frames or some, a batch at a time. `model` has the fit's offsets."""
+    model = Body.of(model)
     frames = np.arange(fit.frames) if frames is None else frames
     for first in range(0, len(frames), BATCH):
         batch = frames[first : first + BATCH]

@@ -26,7 +26,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map` on a few threads; no more than `OMP_NUM_THREADS`, if that is set."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
     workers = min(len(items), usable_cores(), MAX_WORKERS, int(limit) if limit.isdecimal() else MAX_WORKERS)

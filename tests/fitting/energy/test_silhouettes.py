@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from motionrec import InputError
 from motionrec.core.masks import Masks, mask_iou, trace
-from motionrec.fitting.energy.raster import match_outlines, sample_outline, shared_edges, silhouette
+from motionrec.fitting.energy.outlines import sample_outline
+from motionrec.fitting.energy.raster import match_outlines, silhouette
 from motionrec.fitting.energy.soft_silhouette import soft_silhouette
 from motionrec.io.video.masks import annotated_frames, read_masks
+from motionrec.report.mesh import draw_mesh
 
 DISC = np.hypot(*np.ogrid[-40:40, -50:50]) <= 25
 
@@ -67,14 +69,32 @@ def test_silhouette_covers_the_pixel_centres_inside_its_faces():
     assert mask_iou(silhouette(square, faces, (12, 10)), expected) == 1
 
 
+@given(st.integers(0, 1000))
+def test_any_tangle_of_faces_is_filled_and_painted_where_a_face_looks_at_us(seed):
+    random = np.random.default_rng(seed)
+    pixels = random.uniform(-10, 40, (8, 2))
+    faces = np.array([random.permutation(8)[:3] for _ in range(14)])
+    sides = np.roll(pixels[faces], -1, 1) - pixels[faces]
+    rays = np.dstack(np.meshgrid(np.arange(30), np.arange(20)))[:, :, None, None] - pixels[faces]
+    inside = (sides[..., 0] * rays[..., 1] < sides[..., 1] * rays[..., 0]).all(-1).any(-1)
+    image = np.zeros((20, 30, 3), np.uint8)
+    draw_mesh(image, pixels, np.column_stack([pixels, random.uniform(5, 9, 8)]), faces)
+    assert (silhouette(pixels, faces, (30, 20)) != inside).sum() <= 1
+    assert (image.any(-1) != inside).sum() <= 1
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, -1e30])
+def test_a_wild_vertex_stays_within_the_picture(wild):
+    pixels = np.array([[1.5, 2.5], [1.5, 6.5], [9, 6.5], [wild, wild]])
+    assert silhouette(pixels, np.array([[0, 1, 2], [0, 2, 3], [0, 3, 1]]), (12, 10)).shape == (10, 12)
+
+
 def test_outline_is_pulled_back_onto_the_mask(studio):
     view, shift = studio.observations.views[0], np.array([2.0, -1.5])
     pixels = (view.camera.project(studio.vertices[:1]) + shift).astype(np.float32)
     samples = sample_outline(view.masks.contours[0], view.masks.size, 1.0)[None]
     reach = np.array([[10, 10, 150]], np.float32)
-    pulls = match_outlines(
-        pixels, (studio.faces, shared_edges(studio.faces)), samples, reach, view.masks.size
-    )
+    pulls = match_outlines(pixels, studio.faces, samples, reach, view.masks.size)
     np.testing.assert_allclose(np.linalg.lstsq(pulls[0, :, :2], pulls[0, :, 2])[0], -shift, atol=0.3)
 
 
