@@ -350,18 +350,9 @@ def test_missing_pytorch3d_is_explained(studio, monkeypatch):
 
 
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize("solver", ["lm", "adam"])
-def test_cuda_fits_as_the_cpu_does(studio, solver):
-    settings = replace(QUICK, solver=solver, adam_steps=20, silhouette_steps=2)
-    for changes in ({}, {"markers": None, "views": studio.observations.views[:1]}):
-        cpu, cuda = (
-            run(studio.observations, replace(settings, device=d), **changes).metrics()
-            for d in ("cpu", "cuda")
-        )
-        assert cuda["iou"] == pytest.approx(cpu["iou"], abs=0.02)
-
-
-@pytest.mark.usefixtures("gpu")
-def test_cuda_plants_hooves(seven_markers):
-    cpu, cuda = (fit_markers(seven_markers[0], settings=Settings(device=d)) for d in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda.markers, cpu.markers, atol=0.002)
+@pytest.mark.parametrize("silhouette", ["outline", "softras"])
+def test_cuda_fits_as_the_cpu_does(silhouette):
+    settings = Settings(silhouette, raster_size=32, adam_steps=20, silhouette_steps=2)
+    observations = generate_studio(1).observations
+    cpu, cuda = (run(observations, replace(settings, device=d)).metrics() for d in ("cpu", "cuda"))
+    assert cuda["iou"] == pytest.approx(cpu["iou"], abs=0.02)

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from motionrec import Markers
+from motionrec.body.skinning import Body
 from motionrec.core.fit import Flag
 from motionrec.fitting.inputs import load
 from motionrec.io.horses.trials import Trial
@@ -51,7 +52,7 @@ def test_the_page_skins_the_horse_as_the_model_does(marker_fit, report):
     model.pose_dirs = 0.03 * model.template[:, :, None] * blend
     vertices = np.concatenate(list(meshes(model, marker_fit.fit)))
     names = [f"vertex {number}" for number in range(vertices.shape[1])]
-    result = replace(marker_fit, model=model, fit=replace(marker_fit.fit, marker_names=names))
+    result = replace(marker_fit, body=Body.of(model), fit=replace(marker_fit.fit, marker_names=names))
     page = report(replace(result, marker_errors=np.zeros(vertices.shape[:2])), Markers(vertices, names, 30))
     for side, frame in [("Left", 0), ("Front", 7), ("Above", 19)]:
         page.get_by_role("button", name=side).click()

@@ -22,7 +22,7 @@ class Chain:
         frames, size, _ = blocks.shape
         dtype = np.float32 if stiffness.max() < _SINGLE_PRECISION_STIFFNESS else np.float64
         # LAPACK's lower band: for each unknown, its column of the matrix from the diagonal down.
-        band = np.zeros((frames, size, 2 * size + _REACH + 1), dtype)
+        band: np.ndarray = np.zeros((frames, size, 2 * size + _REACH + 1), dtype)
         by_frame, by_column, by_row = band.strides
         sheared = as_strided(band, blocks.shape, (by_frame, by_column - by_row, by_row))
         np.multiply(blocks, np.triu(np.ones((size, size), blocks.dtype)), out=sheared)

@@ -35,7 +35,7 @@ class Levenberg:
         self._chain: Chain | None = None
 
     def run(
-        self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0, reuse=False
+        self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0, reuse: bool = False
     ) -> None:
         """One step at each stage, then up to `extra` more at the last, until the energy settles."""
         self._chain = None
