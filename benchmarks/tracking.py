@@ -60,29 +60,26 @@ def clips(run):
         show("all clips", *map(np.concatenate, zip(*results, strict=True)))
 
 
-def photos(run):
-    """From the picture alone: the horse is the detector's largest, or else the whole picture."""
+def photos(run, split="test"):
+    """Each picture as a video of one frame. Where no horse is found, every point is wrong."""
     import numpy as np
 
-    from motionrec.core.boxes import area
+    import motionrec
     from motionrec.io.files.pictures import read_image
-    from motionrec.perception.detr import ObjectDetector
-    from motionrec.pose.model import PoseEstimator, PoseModel
     from motionrec.training.pose.labels import in_pixels, read_labels
 
     if not DATA.is_dir():
         return
-    detector = ObjectDetector()
-    estimator = PoseEstimator(PoseModel.load(run))
-    results = []
-    for animal in read_labels(DATA / "horse_pose/photos", PHOTO_NAMES).splits["test"]:
-        image = read_image(animal.picture)
-        boxes = detector.detect(image, "horse").boxes
-        pose = estimator(
-            image, boxes[area(boxes).argmax()] if len(boxes) else np.array([0, 0, *image.shape[1::-1]])
-        )
-        results.append((pose.points, in_pixels(animal, image)[0], estimator.calibration(pose.mass)))
-    show("photos/test", *map(np.array, zip(*results, strict=True)))
+    results, missed = [], 0
+    for animal in read_labels(DATA / "horse_pose/photos", PHOTO_NAMES).splits[split]:
+        true = in_pixels(animal, read_image(animal.picture))[0]
+        try:
+            found = motionrec.track(animal.picture, run=run).keypoints
+            results.append((found.positions[0], true, found.confidence[0]))
+        except motionrec.InputError:
+            missed += 1
+            results.append((np.full_like(true, np.nan), true, np.zeros(len(true))))
+    show(f"photos/{split} ({missed} of {len(results)} not found)", *map(np.array, zip(*results, strict=True)))
 
 
 def sam_masks(trial, folder):
@@ -113,8 +110,13 @@ def masks(run):
     for name, trial in find_trials(DATA / "horse_video").items() if DATA.is_dir() else ():
         horse = name.split()[1]
         found = motionrec.track(trial.videos[0], run=run).masks
-        overlaps = [mask_iou(found.image(frame), mask) for frame, mask in sam_masks(trial, MASKS / horse)]
-        print(f"{horse}: mask IoU {np.mean(overlaps):.3f} over {len(overlaps)} frames", flush=True)
+        pairs = ((found.image(frame), mask) for frame, mask in sam_masks(trial, MASKS / horse))
+        scores = [(mask_iou(ours, theirs), ours[theirs].mean()) for ours, theirs in pairs]
+        overlap, covered = np.mean(scores, 0)
+        print(
+            f"{horse}: mask IoU {overlap:.3f}, {covered:.1%} of SAM 2's covered, {len(scores)} frames",
+            flush=True,
+        )
 
 
 def film(view, seconds=3.0, fps=30.0, size=(480, 300), seed=100, kind="trot"):
