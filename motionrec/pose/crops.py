@@ -1,7 +1,7 @@
 """The square around a horse that the pose network looks at."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -12,6 +12,18 @@ OUTSIDE = (124, 116, 104)
 """The colour of what lies beyond the picture's edge."""
 MARGIN = 1.14
 _MAX_STRETCH = 1.6
+
+
+class View(NamedTuple):
+    """One way to show a crop to the network. Different ways make different errors."""
+
+    mirrored: bool = False
+    widening: float = 1.0
+
+
+BOTH_WAYS = (View(), View(True))
+STILL_VIEWS = (*BOTH_WAYS, View(False, 0.9), View(True, 1.12))
+"""For a photograph, which has no other frames to be averaged with."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,12 @@ class Crop:
         """From the picture's pixels to those of a crop of `side` pixels."""
         scale = side / self.extent
         return np.vstack([np.column_stack([np.diag(scale), -self.corner * scale - 0.5]), [0, 0, 1]])
+
+    def shown(
+        self, image: UInt8[np.ndarray, "height width 3"], view: View
+    ) -> UInt8[np.ndarray, "side side 3"]:
+        wider = Crop(self.corner - (view.widening - 1) / 2 * self.extent, view.widening * self.extent)
+        return wider.cut(image)[:, :: -1 if view.mirrored else 1]
 
     def cut(self, image: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "side side 3"]:
         # Warping does not average, so it stays near the picture's own scale and resizing does the rest.

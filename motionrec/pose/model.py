@@ -1,5 +1,6 @@
 """A trained pose network: storing it, and finding a horse's landmarks and mask in a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,7 +14,7 @@ from motionrec.io.files.guards import refusing
 from motionrec.io.files.weights import load_weights, save_weights
 from motionrec.perception import dinov2
 from motionrec.pose.centres import centred
-from motionrec.pose.crops import Crop
+from motionrec.pose.crops import BOTH_WAYS, Crop, View
 from motionrec.pose.decoding import find_peaks
 from motionrec.pose.features import GRID, Features
 from motionrec.pose.landmarks import LANDMARKS
@@ -109,21 +110,21 @@ class PoseEstimator:
         self,
         image: UInt8[np.ndarray, "height width 3"],
         box: Float[np.ndarray, "4"],
-        mirrors: tuple[bool, ...] = (False, True),
+        views: Sequence[View] = BOTH_WAYS,
     ) -> Pose:
-        """The horse in a box of an RGB picture, averaged over the crop as it is, or mirrored, or both."""
+        """The horse in a box of an RGB picture, averaged over some views of its crop."""
         crop = Crop.around(box)
-        pixels = crop.cut(image)
-        batch = self._head(
-            self._features(np.stack([pixels[:, ::-1] if mirror else pixels for mirror in mirrors]))
-        )
-        views = [HeadOutput(*(part[index, None] for part in batch)) for index in range(len(mirrors))]
-        views = [view.mirrored() if mirror else view for view, mirror in zip(views, mirrors, strict=True)]
-        output = HeadOutput(*(torch.stack(parts).mean(0) for parts in zip(*views, strict=True)))
+        batch = self._head(self._features(np.stack([crop.shown(image, view) for view in views])))
+        outputs = []
+        for index, view in enumerate(views):
+            output = HeadOutput(*(part[index, None] for part in batch))
+            output = output.mirrored() if view.mirrored else output
+            outputs.append(output if view.widening == 1 else output.enlarged(view.widening))
+        output = HeadOutput(*(torch.stack(parts).mean(0) for parts in zip(*outputs, strict=True)))
         peaks = find_peaks(output.heat_maps(output.heading)[0].exp())
         points, mass, twin_mass = (part[0].cpu().double().numpy() for part in peaks)
         heading = output.heading[0].cpu().numpy()
-        chains = outline(pixels, output.mask[0].cpu().numpy(), points, mass)
+        chains = outline(crop.cut(image), output.mask[0].cpu().numpy(), points, mass)
         points = crop.to_pixels(points)
         if self._limbs_on_skin:
             points = centred(points, mass, heading)

@@ -32,6 +32,17 @@ class HeadOutput(NamedTuple):
         heading = self.heading * self.heading.new_tensor([-1, 1])
         return HeadOutput(signs * self.maps.flip(-1), self.absent, self.mask.flip(-1), heading)
 
+    def enlarged(self, factor: float) -> "HeadOutput":
+        """What the head should give if the crop were magnified about its middle."""
+
+        def resampled(maps: Tensor) -> Tensor:
+            warp = (torch.eye(2, 3).to(maps) / factor).expand(len(maps), -1, -1)
+            return F.grid_sample(
+                maps, F.affine_grid(warp, list(maps.shape), False), "bicubic", "border", False
+            )
+
+        return self._replace(maps=resampled(self.maps), mask=resampled(self.mask[:, None])[:, 0])
+
     def heat_maps(self, heading: Float[Tensor, "pictures 2"]) -> tuple[Tensor, Tensor]:
         """Log-probabilities for each of `LANDMARKS`: of each cell, and of lying outside the crop."""
         midline, either, rightwards, further = self.maps.split([len(MIDLINE), *[len(PAIRED)] * 3], 1)

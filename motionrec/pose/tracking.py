@@ -14,7 +14,7 @@ from motionrec.core.masks import Contours, Masks
 from motionrec.core.points import Keypoints
 from motionrec.io.video.reader import Video
 from motionrec.perception.following import DETECTION_SECONDS, Individual, Passage, working_size
-from motionrec.pose.crops import SIDE
+from motionrec.pose.crops import SIDE, STILL_VIEWS, View
 from motionrec.pose.landmarks import LANDMARKS, bounding_box, horse_size
 from motionrec.pose.model import Pose, PoseEstimator
 from motionrec.pose.smoothing import smooth_paths
@@ -126,6 +126,7 @@ def key_poses(
     shots = np.array([passage.shot for passage in horse.passages])
     spans = np.array([passage.frames[[0, -1]] for passage in horse.passages])
     detections = [passage.frames for passage in horse.passages]
+    still = len(video.times) == 1
 
     def looks() -> Iterator[_Look]:
         for index, image in enumerate(video.frames(size, stride)):
@@ -140,7 +141,7 @@ def key_poses(
     def follow(run: Iterable[_Look]) -> list[KeyPose]:
         found, follower = [], None
         for frame, passage, _, image in run:
-            follower = follower or _Follower(horse.passages[passage], scale)
+            follower = follower or _Follower(horse.passages[passage], scale, still)
             # Alternate frames are mirrored, so that smoothing averages the two views at no cost.
             if pose := follower.step(estimator, image, frame, frame // stride % 2 == 1):
                 outline = [((chain + 0.5) / scale - 0.5).astype(np.float32) for chain in pose.outline]
@@ -166,7 +167,8 @@ class _Look(NamedTuple):
 class _Follower:
     """Keeps a crop on the horse: the detector's boxes lead it, and each pose corrects them for the next."""
 
-    def __init__(self, passage: Passage, scale: np.ndarray) -> None:
+    def __init__(self, passage: Passage, scale: np.ndarray, still: bool) -> None:
+        self._still = still
         self._frames = passage.frames
         self._boxes = passage.boxes * np.tile(scale, 2)
         self._correction = np.zeros(4)
@@ -179,14 +181,15 @@ class _Follower:
             box = boxes.clip(box, image.shape[1], image.shape[0])
             if (box[2:] - box[:2]).min() < 4:
                 return None
-            pose = estimator(image, box, (mirror,))
+            pose = estimator(image, box, STILL_VIEWS if self._still else [View(mirror)])
             if not pose.outline:
                 return None
             seen = bounding_box(np.vstack([*pose.outline, pose.points[pose.mass > 0.6]]))
             if boxes.iou(seen, box) > _SAME_BOX or frame in self._frames:
                 break
             box = seen
-        if np.sort(pose.mass + pose.twin_mass * _PAIRED)[-len(LANDMARKS) // 3 :].mean() < _MIN_PRESENCE:
+        presence = np.sort(pose.mass + pose.twin_mass * _PAIRED)[-len(LANDMARKS) // 3 :].mean()
+        if presence < _MIN_PRESENCE and not self._still:  # A portrait shows few landmarks.
             return None
         self._correction = 0.8 * (seen - guide)
         return pose

@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from motionrec.pose.crops import SIDE, Crop
+from motionrec.pose.crops import SIDE, Crop, View
 from motionrec.pose.decoding import find_peaks
 from motionrec.pose.landmarks import LANDMARKS, MIRRORED, relative_errors, share_correct
-from motionrec.pose.network import PoseHead
+from motionrec.pose.network import HeadOutput, PoseHead
 
 LEFT, RIGHT = (LANDMARKS.index(f"{side}_fore_hoof") for side in ("left", "right"))
 
@@ -47,6 +47,18 @@ def test_a_crop_shows_a_point_where_it_says_it_does(width, height, share):
     red[red < 10] = 0
     centre = (np.indices(red.shape)[::-1] * red).sum((1, 2)) / red.sum()
     np.testing.assert_allclose(crop.to_pixels((centre + 0.5) / SIDE), [x, y], atol=0.3)
+
+
+@pytest.mark.parametrize("widening", [0.9, 1.12])
+def test_a_wider_view_is_brought_back_to_the_plain_crop(widening):
+    image = (255 * np.exp(-np.square(np.indices((400, 400)).T - [150, 260]).sum(-1) / 800)).astype(np.uint8)
+    crop = Crop.around(np.array([100.0, 100, 300, 300]))
+    plain, wide = (
+        torch.tensor(crop.shown(np.dstack([image] * 3), view)[None, ..., 0] / 255)
+        for view in (View(), View(False, widening))
+    )
+    back = HeadOutput(wide[None], wide, wide, wide).enlarged(widening)
+    assert (back.maps[0] - plain)[:, 20:-20, 20:-20].abs().max() < 0.02 < (wide - plain).abs().max()
 
 
 def test_a_missing_answer_is_wrong_and_a_missing_label_is_not_counted():

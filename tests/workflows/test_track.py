@@ -55,6 +55,11 @@ def test_frames_in_memory_in_portrait_format_from_the_front():
     assert len(horse.to_dataframe()) == len(horse.boxes) == 7
 
 
+def test_a_photograph_is_tracked(trot):
+    found = motionrec.track([trot[4].image]).keypoints.positions[0]
+    assert share_correct(relative_errors(found, trot[4].landmarks)) > 0.7
+
+
 def test_the_rate_of_filming_ends_the_warning_of_slow_motion(trot, monkeypatch):
     def slow(*args):
         return fill_frames(*args)._replace(stride_seconds=[3.0])
