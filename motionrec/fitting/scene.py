@@ -27,7 +27,7 @@ class View:
     camera: Camera
     keypoints: Keypoints | None = None
     masks: Masks | None = None
-    rough_masks: bool = False  # a tracker's, which leave out the saddle and show no detail of the skin
+    rough_masks: bool = False  # a tracker's, which guess under the saddle and show no detail of the skin
 
 
 @dataclass(frozen=True)

@@ -117,8 +117,10 @@ def survey(video: Video, detector: ObjectDetector, kind: str, stride: int) -> Su
         """Returns the seconds until the next look."""
         nonlocal misses
         found = detector.detect(image, kind, _MIN_SCORE)
-        if not len(found.boxes) and misses % 2 == 0:  # it may be far away
-            found = detector.detect(image, kind, _MIN_SCORE, 3 * PIXELS)
+        # It may be far away. A first sighting must be sure, since a photograph has no second.
+        if found.scores.max(initial=0) < (_MIN_SCORE if passages else _SURE_SCORE) and misses % 2 == 0:
+            closer = detector.detect(image, kind, _MIN_SCORE, 3 * PIXELS)
+            found = max(found, closer, key=lambda one: one.scores.max(initial=0))
         misses = 0 if len(found.boxes) else misses + 1
         found = whole_objects(found)
         movements = _movements(before, image, found.boxes) * video.fps / stride
