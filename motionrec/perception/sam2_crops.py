@@ -11,8 +11,8 @@ from jaxtyping import Float, UInt8
 from torch import Tensor
 from torch.nn import functional as F
 
-from motionrec.perception.hub import normalised, pretrained_weights
-from motionrec.runtime.precision import has_bf16
+from motionrec.perception.hub import Layers, normalised, pretrained_weights
+from motionrec.runtime.layers import Linear, attention
 
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 SIDE_MULTIPLE = 32
@@ -20,6 +20,8 @@ _TRAINED_SIDE = 1024
 _BACKBONE = "vision_encoder.backbone"
 # Each stage's blocks with their attention windows. Later windows are as large as a crop, and so left out.
 _STAGES = ({0: 8}, {1: 8, 2: 4}, {3: 4, **dict.fromkeys(range(4, 10))}, dict.fromkeys((10, 11)))
+_NECK = "vision_encoder.neck.convs"
+_INT8 = r"backbone|transformer.*mlp"
 _HEAD_WIDTH = 96
 _DECODER_HEADS = 8
 _CANDIDATES = 4
@@ -31,14 +33,13 @@ class CropSegmenter:
     """The encoder's last stage holds half of the weights, and runs only with `all_stages`."""
 
     def __init__(self, all_stages: bool, device: torch.device | str = "cpu") -> None:
-        self._stored = pretrained_weights(REPOSITORY, "MOTIONREC_SAM2", "no_memory_embedding")
+        stored = pretrained_weights(REPOSITORY, "MOTIONREC_SAM2", "no_memory_embedding")
+        self._layers = Layers(stored, device, int8=_INT8)
         self._stages = _STAGES if all_stages else _STAGES[:-1]
-        self._like = torch.empty(
-            0, dtype=torch.bfloat16 if has_bf16(device) else torch.float32, device=device
-        )
-        self._weights: dict[str, Tensor] = {}
+        self._like = torch.empty(0, device=device)
         cells = (_TRAINED_SIDE // 4,) * 2
-        self._positions = F.interpolate(self._stored[f"{_BACKBONE}.pos_embed"], cells, mode="bicubic")
+        self._positions = F.interpolate(self._weight(f"{_BACKBONE}.pos_embed"), cells, mode="bicubic")
+        self._skips = [self._skip(stage) for stage in range(2)]
 
     @torch.inference_mode()
     def __call__(
@@ -48,19 +49,16 @@ class CropSegmenter:
 
         The crop is RGB, with sides that are multiples of `SIDE_MULTIPLE`, and the box is in its pixels.
         """
-        levels = [
-            self._linear(f"vision_encoder.neck.convs.{3 - stage}", grid)
-            for stage, grid in enumerate(self._encode(crop))
-        ]
-        grid = levels[2] + self._weight("no_memory_embedding")
+        levels = self._encode(crop)
+        grid = self._linear(f"{_NECK}.1", levels[2]) + self._weight("no_memory_embedding")
         grid += self._weight("prompt_encoder.no_mask_embed.weight")
         for coarse in levels[3:]:
-            grid += coarse.repeat_interleave(2, 1).repeat_interleave(2, 2)
+            grid += self._linear(f"{_NECK}.0", coarse).repeat_interleave(2, 1).repeat_interleave(2, 2)
         tokens, grid = self._decode(grid, box)
 
-        grid = self._upscale(1, grid) + self._linear("mask_decoder.conv_s1", levels[1])
+        grid = self._upscale(1, grid) + self._skips[1](levels[1])
         grid = F.gelu(self._norm("mask_decoder.upscale_layer_norm", grid))
-        grid = F.gelu(self._upscale(2, grid) + self._linear("mask_decoder.conv_s0", levels[0]))
+        grid = F.gelu(self._upscale(2, grid) + self._skips[0](levels[0]))
         filters = []
         for index, token in enumerate(tokens):
             name = f"mask_decoder.output_hypernetworks_mlps.{index}"
@@ -68,13 +66,20 @@ class CropSegmenter:
             filters.append(self._linear(f"{name}.proj_out", hidden))
         return torch.einsum("kc,yxc->kyx", torch.stack(filters), grid[0]).float().cpu().numpy()
 
+    def _skip(self, stage: int) -> Linear:
+        """The neck widens a fine level and the decoder narrows it again, which is one small product."""
+        wide, wide_bias = self._layer(f"{_NECK}.{3 - stage}")
+        narrow, narrow_bias = self._layer(f"mask_decoder.conv_s{stage}")
+        narrow = narrow.flatten(1)
+        return Linear(narrow @ wide.flatten(1), narrow @ wide_bias + narrow_bias, self._layers.device)
+
     def _encode(self, crop: np.ndarray) -> list[Grid]:
         patches = F.conv2d(
             normalised(crop[None], self._like), *self._layer(f"{_BACKBONE}.patch_embed.projection"), 4, 3
         )
         rows, columns = patches.shape[2:]
         top, left = ((self._positions.shape[-1] - cells) // 2 for cells in (rows, columns))
-        in_window = self._stored[f"{_BACKBONE}.pos_embed_window"].tile(rows // 8, columns // 8)
+        in_window = self._weight(f"{_BACKBONE}.pos_embed_window").tile(rows // 8, columns // 8)
         positions = self._positions[..., top : top + rows, left : left + columns] + in_window
         grid = (patches + positions.to(patches)).permute(0, 2, 3, 1)
         outputs = []
@@ -90,11 +95,11 @@ class CropSegmenter:
         rows, columns = (window, window) if window else grid.shape[1:3]
         windows = normed[0].unflatten(1, (-1, columns)).unflatten(0, (-1, rows)).transpose(1, 2)
         query, key, value = self._linear(f"{name}.attn.qkv", windows.flatten(0, 1)).chunk(3, -1)
-        if f"{name}.proj.weight" in self._stored:
+        if f"{name}.proj.weight" in self._layers.stored:
             grid = _pooled(self._linear(f"{name}.proj", normed))
             query = _pooled(query)
         heads = query.shape[-1] // _HEAD_WIDTH
-        mixed = _attention(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), heads)
+        mixed = attention(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), heads)
         mixed = mixed.reshape(*windows.shape[:2], *query.shape[1:]).transpose(1, 2).reshape(grid.shape)
         grid = grid + self._linear(f"{name}.attn.proj", mixed)
         hidden = F.gelu(self._linear(f"{name}.mlp.proj_in", self._norm(f"{name}.layer_norm2", grid)))
@@ -136,7 +141,7 @@ class CropSegmenter:
         return tokens[0, 2 : 2 + _CANDIDATES], cells.reshape(grid.shape)
 
     def _position_codes(self, from_middle: Float[Tensor, "points 2"]) -> Float[Tensor, "points channels"]:
-        frequencies = self._stored["shared_image_embedding.positional_embedding"]
+        frequencies = self._layers.stored["shared_image_embedding.positional_embedding"]
         angles = from_middle.float() * (4 * torch.pi / _TRAINED_SIDE) @ frequencies
         return torch.cat([angles.sin(), angles.cos()], -1).to(self._like)
 
@@ -145,34 +150,25 @@ class CropSegmenter:
             self._linear(f"{name}.{part}_proj", values)
             for part, values in zip("qkv", (query, key, value), strict=True)
         )
-        return self._linear(f"{name}.o_proj", _attention(query, key, value, _DECODER_HEADS))
+        return self._linear(f"{name}.o_proj", attention(query, key, value, _DECODER_HEADS))
 
     def _upscale(self, number: int, grid: Grid) -> Grid:
         layer = self._layer(f"mask_decoder.upscale_conv{number}")
         return F.conv_transpose2d(grid.permute(0, 3, 1, 2), *layer, 2).permute(0, 2, 3, 1)
 
     def _weight(self, name: str) -> Tensor:
-        """Converted when first wanted, so that the parts which never run stay on the disk."""
-        if name not in self._weights:
-            self._weights[name] = self._stored[name].to(self._like)
-        return self._weights[name]
+        return self._layers.tensor(name)
 
     def _layer(self, name: str) -> tuple[Tensor, Tensor]:
         return self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
 
     def _linear(self, name: str, values: Tensor) -> Tensor:
-        weight, bias = self._layer(name)
-        return F.linear(values, weight.flatten(1), bias)
+        return self._layers.linear(name, values)
 
     def _norm(self, name: str, values: Tensor) -> Tensor:
         epsilon = 1e-5 if name.startswith("mask_decoder.transformer") else 1e-6
-        return F.layer_norm(values, values.shape[-1:], *self._layer(name), epsilon)
+        return self._layers.norm(name, values, epsilon)
 
 
 def _pooled(grid: Tensor) -> Tensor:
     return F.max_pool2d(grid.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
-
-
-def _attention(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    query, key, value = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (query, key, value))
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)

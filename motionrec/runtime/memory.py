@@ -6,6 +6,7 @@ import gc
 import platform
 
 _TRIM_THRESHOLD = -1  # from glibc's malloc.h
+_TOP_PAD = -2
 _MMAP_THRESHOLD = -3
 _YOUNG_COLLECTIONS = 200
 
@@ -16,6 +17,7 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 256 << 20)
         mallopt(_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_TOP_PAD, 64 << 20)  # Other threads have heaps of this size, which are else unmapped.
 
 
 def collect_rarely() -> None:

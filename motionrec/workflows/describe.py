@@ -216,8 +216,8 @@ def _stored_model(folder: Path) -> Fields:
 
     file = model_file(folder)
     assert file
-    stored = load_weights(file)
-    classes = [one["label"] if isinstance(one, dict) else one for one in stored.get("classes", ())]
+    stored = load_weights(file).get("classes", [])
+    classes = list(stored["names"]) if isinstance(stored, dict) else [action["label"] for action in stored]
     return {"model": MODEL_KINDS[file.name], "classes": classes}
 
 

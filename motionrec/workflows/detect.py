@@ -232,7 +232,7 @@ class _Job:
         if isinstance(source, Path) and source.is_dir():
             return open_video(source, self.fps or sequence_fps(source.parent))
         if not isinstance(source, str):
-            return open_video(source, self.fps)
+            return open_video(source, self.fps, keep=not self.online)
         if not self.online or self.masks == "sam2":
             remedy = "Use --online, with the default masks."
             raise InputError("a camera or stream can be read only once", remedy=remedy)

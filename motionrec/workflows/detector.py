@@ -118,7 +118,7 @@ class TubeDetector:
         """
         check_options(masks, fps)
         self.load_masks(masks)
-        opened = open_video(video, fps)
+        opened = open_video(video, fps, keep=masks != "none")
         found = self.search(opened, opened.path.stem)
         self.model.add_masks(opened, found, masks)
         return found

@@ -112,7 +112,7 @@ def _evaluate_tubes(run: Path, data: Path, out: Path, **options: Any) -> dict[st
     found = []
     console = Console(stderr=True)
     for clip in track(clips, "Videos", console=console, transient=True, disable=not console.is_terminal):
-        video = open_video(clip.path, clip.truth.fps)
+        video = open_video(clip.path, clip.truth.fps, keep=True)
         found.append(detector.search(video, clip.truth.video))
         model.add_masks(video, found[-1])
     write_tube_folder(out / "tubes", found)

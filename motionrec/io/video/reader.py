@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _OPENING_PACKETS = 48
 _MAX_LOST_FRAMES = 100
+_MAX_KEPT_BYTES = 128 << 20
 _AVFMT_NOTIMESTAMPS = 0x80
 MAX_USUAL_FPS = 240
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
@@ -67,18 +68,19 @@ class Video(Protocol):
         ...
 
 
-def open_video(path: Path | str | Frames, fps: float | None = None) -> Video:
+def open_video(path: Path | str | Frames, fps: float | None = None, *, keep: bool = False) -> Video:
     """Open a video for reading.
 
     Args:
         path: A video file, a folder of frames, or frames in memory as height x width x 3 RGB bytes.
         fps: The rate of a video that states none: a folder, frames in memory, or some raw streams.
+        keep: Hold a short file's frames in memory, up to 128 MB, so that it is decoded only once.
     """
     if not isinstance(path, str | PathLike):
         return FramesInMemory(path, fps)
     path = Path(path)
     check_exists(path)
-    return FrameFolder(path, fps) if path.is_dir() else VideoFile(path, fps)
+    return FrameFolder(path, fps) if path.is_dir() else VideoFile(path, fps, keep)
 
 
 class _Pictures:
@@ -187,9 +189,11 @@ def usual_rate(times: Iterable[float]) -> float | None:
 
 
 class VideoFile:
-    def __init__(self, path: Path, fps: float | None = None) -> None:
+    def __init__(self, path: Path, fps: float | None = None, keep: bool = False) -> None:
         self.path = path
         self.times = array("d")
+        self._room = _MAX_KEPT_BYTES if keep else 0
+        self._kept: list[av.VideoFrame] = []
         with self._open() as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
@@ -211,11 +215,22 @@ class VideoFile:
         self.pixel_aspect = self._display.pixel_aspect
 
     def frames(self, size: Size | None = None, stride: int = 1) -> Iterator[np.ndarray]:
-        for frame in islice(self._decode(), 0, None, stride):
+        for frame in islice(self._kept or self._decode_and_keep(), 0, None, stride):
             yield self._display.upright(frame, size)
 
     def count(self) -> int:
         return sum(1 for _ in self._decode())
+
+    def _decode_and_keep(self) -> Iterator[av.VideoFrame]:
+        kept = []
+        for frame in self._decode():
+            if self._room > 0:
+                kept.append(frame)
+                self._room -= sum(plane.buffer_size for plane in frame.planes)
+            else:
+                kept.clear()
+            yield frame
+        self._kept = kept if self._room > 0 else []
 
     def _rate(self, stream: av.VideoStream, opening: list[av.Packet]) -> float | None:
         """The stated rate, unless the frames' times deny it.

@@ -65,6 +65,7 @@ class Step:
     """`motion` and `moving` have half the size of `image`.
 
     `moving` is the evidence, from 0 to 255, that a pixel has moved against the scene over recent steps.
+    Only a motion segmentation needs it.
     `searched` holds stored boxes of selective search, and `foreground` a binary map made elsewhere.
     """
 

@@ -12,9 +12,8 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from numba import njit
 
-from motionrec.core.boxes import area
 from motionrec.perception.sam2_crops import SIDE_MULTIPLE
-from motionrec.tubes.frames.flow import Flow, pixel_grid
+from motionrec.tubes.frames.flow import Flow, halved, pixel_grid
 from motionrec.tubes.masks.shapes import compressed
 
 Picture = UInt8[np.ndarray, "height width 3"]
@@ -27,8 +26,8 @@ _MARGIN = 0.15
 # In a close-up, a small crop leaves the network unsure whether the clothes belong to the face.
 _CLOSE_UP_SHARE, _CLOSE_UP_ZOOM = 0.3, 1.25
 _MAX_LOGIT = 4.0
-_MAX_KEY_SECONDS = 1.5
-_LAST_KEY_DRIFT = 0.6  # of the usual limit, because no later key frame will help those before it
+_MAX_KEY_SECONDS = 2.0
+_LAST_KEY_DRIFT = 0.3  # of the usual limit, because no later key frame will help those before it
 _OUTLINE = np.ones((7, 7), np.uint8)
 
 
@@ -43,6 +42,7 @@ class Method:
         max_drift: A frame becomes a key frame when the last one, moved by the flow, differs from it by this
             much along the mask's outline.
         max_key_rate: The most key frames a second, which bounds the cost of a fast actor.
+        threshold: The logit of the outline. A mask that is carried far wears thin, which a lower one mends.
     """
 
     segment: Callable[[Picture, np.ndarray], np.ndarray]
@@ -50,6 +50,7 @@ class Method:
     carry_side: int
     max_drift: float
     max_key_rate: float
+    threshold: float = 0.0
 
 
 @dataclass(eq=False, slots=True)
@@ -75,6 +76,7 @@ class MaskTrack:
     """A frame's mask is settled at the next key frame, as a blend of the two key frames around it."""
 
     _key: Key
+    _carried: Key
     _origins: Flow
     _grey: np.ndarray
     _newest: tuple[Picture, np.ndarray, float]
@@ -84,22 +86,22 @@ class MaskTrack:
         self._fps = fps
         self._grid = pixel_grid(method.carry_side, method.carry_side)
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(0)
+        self._flow.setFinestScale(1)  # Colours mend what so coarse a flow misses.
         self._waiting: list[_Waiting] = []
         self._key_frame: int | None = None
-        self._drift = 0.0
 
     def add(self, frame: int, image: Picture, box: Float[np.ndarray, "4"]) -> FrameMask:
         """Frames must rise. The box is in shares of the picture's sides."""
-        crop_side = self._method.crop_side * (_CLOSE_UP_ZOOM if area(box) > _CLOSE_UP_SHARE else 1)
-        sides = np.array(image.shape[1::-1] * 2)
-        box = box * sides
-        window = _window(box, sides)
-        crop = image[window[1] : window[3], window[0] : window[2]]
-        self._newest = crop, box - np.tile(window[:2], 2), crop_side
-        picture = _resized(crop, (self._method.carry_side,) * 2)
+        height, width = image.shape[:2]
+        x1, y1, x2, y2 = (box * (width, height, width, height)).tolist()
+        left, top, right, bottom = _window(x1, y1, x2, y2, width, height)
+        crop = image[top:bottom, left:right]
+        is_close_up = (x2 - x1) * (y2 - y1) > _CLOSE_UP_SHARE * width * height
+        crop_side = self._method.crop_side * (_CLOSE_UP_ZOOM if is_close_up else 1)
+        self._newest = crop, np.array([x1 - left, y1 - top, x2 - left, y2 - top]), crop_side
+        picture = _thumbnail(crop, self._method.carry_side)
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        mask = FrameMask(frame, tuple((window / sides).tolist()))
+        mask = FrameMask(frame, (left / width, top / height, right / width, bottom / height))
         if self._key_frame is None:
             self._add_key(mask, picture)
         else:
@@ -107,21 +109,29 @@ class MaskTrack:
             self._origins = _sampled(self._origins, self._grid + flow)
             carried = _sampled(self._key, self._origins)
             self._waiting.append(_Waiting(mask, picture, flow, _votes(carried, picture)))
-            self._drift = _drift(carried, picture) / self._method.max_drift
             seconds = (frame - self._key_frame) / self._fps
-            is_due = self._drift + (seconds / _MAX_KEY_SECONDS) ** 2 >= 1
-            if is_due and seconds * self._method.max_key_rate >= 1:
+            self._carried = carried
+            if (
+                seconds * self._method.max_key_rate >= 1
+                and self._drift() + (seconds / _MAX_KEY_SECONDS) ** 2 >= 1
+            ):
                 self._add_key(mask, picture)
         self._grey = grey
         return mask
 
     def settle(self) -> None:
         """Give every frame so far its mask. More frames may follow."""
-        if self._waiting and self._drift > _LAST_KEY_DRIFT:
+        if self._waiting and self._drift() > _LAST_KEY_DRIFT:
             self._add_key(self._waiting[-1].mask, self._waiting[-1].picture)
         for waiting in self._waiting:
-            waiting.mask.shape = _shape(waiting.votes)
+            waiting.mask.shape = self._shape(waiting.votes)
         self._waiting = []
+
+    def _drift(self) -> float:
+        return _drift(self._carried, self._waiting[-1].picture) / self._method.max_drift
+
+    def _shape(self, votes: Votes) -> bytes:
+        return compressed(cv2.resize(votes[0] / votes[1], None, fx=2, fy=2) > self._method.threshold)
 
     def _add_key(self, mask: FrameMask, picture: Picture) -> None:
         """Segment the newest frame, and carry its mask back over those that wait."""
@@ -138,22 +148,30 @@ class MaskTrack:
         self._key = np.dstack([picture, logits.clip(-_MAX_LOGIT, _MAX_LOGIT)])
         self._key_frame = mask.frame
         self._origins = origins = self._grid
-        mask.shape = _shape(_votes(self._key, picture))
+        mask.shape = self._shape(_votes(self._key, picture))
         for index in reversed(range(len(self._waiting) - 1)):
             flow = self._waiting[index + 1].flow
             origins = _sampled(origins, self._grid - _sampled(flow, self._grid - flow))
             waiting = self._waiting[index]
             share = (index + 1) / len(self._waiting)
             back = _votes(_sampled(self._key, origins), waiting.picture)
-            waiting.mask.shape = _shape((1 - share) * waiting.votes + share * back)
+            waiting.mask.shape = self._shape((1 - share) * waiting.votes + share * back)
         self._waiting = []
 
 
-def _window(box: np.ndarray, sides: np.ndarray) -> np.ndarray:
+def _window(x1: float, y1: float, x2: float, y2: float, width: int, height: int) -> tuple[int, int, int, int]:
     """Whole pixels around the box, at least one each way, inside the picture."""
-    margin = _MARGIN * np.sqrt(np.maximum(box[2:] - box[:2], 1).prod())
-    first = np.rint(box[:2] - margin).clip(0, sides[:2] - 1)
-    return np.concatenate([first, np.rint(box[2:] + margin).clip(first + 1, sides[:2])]).astype(int)
+    margin = _MARGIN * (max(x2 - x1, 1) * max(y2 - y1, 1)) ** 0.5
+    left = min(max(round(x1 - margin), 0), width - 1)
+    top = min(max(round(y1 - margin), 0), height - 1)
+    right = min(max(round(x2 + margin), left + 1), width)
+    bottom = min(max(round(y2 + margin), top + 1), height)
+    return left, top, right, bottom
+
+
+def _thumbnail(crop: Picture, side: int) -> Picture:
+    """OpenCV averages areas quickly only when it halves a picture."""
+    return halved(cv2.resize(crop, (2 * side, 2 * side)))
 
 
 def _resized(crop: Picture, size: tuple[int, ...]) -> Picture:
@@ -173,10 +191,6 @@ def _drift(carried: Key, picture: Picture) -> float:
     summed = sum(cv2.mean(difference, outline)) * cv2.countNonZero(outline)
     contrast = cv2.meanStdDev(picture)[1].sum() + 1
     return float(summed / max(cv2.countNonZero(inside), inside.size / 50) / contrast)
-
-
-def _shape(votes: Votes) -> bytes:
-    return compressed(cv2.resize(votes[0] / votes[1], None, fx=2, fy=2) > 0)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -42,4 +42,4 @@ def mask_method(name: str, may_download: bool = True, device: torch.device | str
 
     if name == "sam2":
         return Method(whole_actor, crop_side=256, carry_side=128, max_drift=0.2, max_key_rate=8)
-    return Method(whole_actor, crop_side=128, carry_side=64, max_drift=0.8, max_key_rate=3)
+    return Method(whole_actor, crop_side=128, carry_side=64, max_drift=1.1, max_key_rate=1.25, threshold=-0.5)

@@ -57,14 +57,15 @@ class TubeMasks(Sequence[Rle]):
         size: tuple[int, int],
     ) -> None:
         frames = np.arange(len(boxes))
-        self._boxes = boxes
         self._shapes = shapes
         self._size = size
+        self._corners = np.minimum(np.ceil(boxes[:, :2]), np.subtract(size, 1)).astype(np.int32)
+        self._sides = np.maximum(boxes[:, 2:].astype(np.int32) - self._corners, 1)
         self._regions = interpolate(known, regions, frames).astype(np.float32)
         self._nearest = np.searchsorted((known[1:] + known[:-1]) / 2, frames)
 
     def __len__(self) -> int:
-        return len(self._boxes)
+        return len(self._regions)
 
     @overload
     def __getitem__(self, frame: int) -> Rle: ...
@@ -73,12 +74,11 @@ class TubeMasks(Sequence[Rle]):
     def __getitem__(self, frame: int | slice) -> Rle | list[Rle]:
         if isinstance(frame, slice):
             return [self[index] for index in range(len(self))[frame]]
-        corner = np.minimum(np.ceil(self._boxes[frame, :2]), np.subtract(self._size, 1)).astype(int)
-        sides = np.maximum(self._boxes[frame, 2:].astype(int) - corner, 1)
+        left, top = self._corners[frame].tolist()
+        x1, y1, x2, y2 = self._regions[frame].tolist()
         shape = np.unpackbits(self._shapes[self._nearest[frame]], axis=-1) * np.uint8(255)
-        region = self._regions[frame]
-        pitch = (region[2:] - region[:2]) / len(shape)
+        across, down = (x2 - x1) / len(shape), (y2 - y1) / len(shape)
         # Transposed, because runs go down the columns.
-        to_patch = np.column_stack([np.diag(pitch[::-1]), (region[:2] - corner + pitch / 2 - 0.5)[::-1]])
-        patch = cv2.warpAffine(np.ascontiguousarray(shape.T), to_patch, sides[::-1].tolist()) > 127
-        return rle.encode_patch(patch.T, int(corner[0]), int(corner[1]), self._size)
+        to_patch = np.array([[0, down, y1 - top + down / 2 - 0.5], [across, 0, x1 - left + across / 2 - 0.5]])
+        patch = cv2.warpAffine(shape, to_patch, self._sides[frame, ::-1].tolist()) > 127
+        return rle.encode_patch(patch.T, left, top, self._size)

@@ -81,7 +81,7 @@ class ActorClassifier(nn.Module):
 
 
 def describe(levels: Sequence[FeatureMap], flow: FeatureMap | None, boxes: FrameBoxes) -> list[Part]:
-    """Each box's features, from the appearance backbone's `levels` and the flow backbone's input."""
+    """Each box's features, from the appearance backbone's `levels` and `halved_flow_input`."""
     return (_appearance_parts(levels, boxes) if levels else []) + (
         [] if flow is None else _motion_parts(flow, boxes)
     )
@@ -93,7 +93,7 @@ def _appearance_parts(levels: Sequence[FeatureMap], boxes: FrameBoxes) -> list[P
     def pooled(level: FeatureMap, cells: int) -> Pooled:
         return pool_by_frame(level, boxes * level.shape[2] / levels[0].shape[2], cells)
 
-    parts = [pooled(levels[-1], _ROWS).mean(dim=-1)]
+    parts = [pooled(levels[-1], _ROWS).permute(0, 1, 3, 4, 2).mean(dim=3).mT]
     if len(levels) > 1:
         cells = min(max(int((_GRID_FEATURES / levels[-2].shape[1]) ** 0.5), 1), 4)
         parts.append(pooled(levels[-2], cells))
@@ -106,22 +106,25 @@ def _motion_parts(flow: FeatureMap, boxes: FrameBoxes) -> list[Part]:
 
     The histograms follow the HOF and MBH of Wang et al. (2013), for the stack's earlier and later half.
     """
-    smaller = functional.avg_pool2d(flow, 2)  # twice the size of a map at MAP_STRIDE
-    pooled = pool_by_frame(smaller, 2 * boxes, _MOTION_SIDE + 1, _MOTION_CONTEXT)
-    stack = pooled.flatten(0, 1).unflatten(1, (-1, 3))
+    pooled = pool_by_frame(flow, 2 * boxes, _MOTION_SIDE + 1, _MOTION_CONTEXT)  # its stride is half a map's
+    stack = pooled.flatten(0, 1)
     inner = stack[..., 1:, 1:]
-    speeds = inner[:, :, :2]
-    gradients = torch.cat([speeds - stack[:, :, :2, 1:, :-1], speeds - stack[:, :, :2, :-1, 1:]], dim=2)
-    parts = [functional.avg_pool2d(inner.flatten(1, 2), 4), _histogram(speeds), _histogram(gradients)]
+    speeds, across, down = map(_by_sign, (inner, inner - stack[..., 1:, :-1], inner - stack[..., :-1, 1:]))
+    parts = [functional.avg_pool2d(inner, 4), _histogram([speeds]), _histogram([across, down])]
     return [
         functional.normalize(part.flatten(1), eps=floor).unflatten(0, boxes.shape[:2])
         for part, floor in zip(parts, _MOTION_FLOORS, strict=True)
     ]
 
 
-def _histogram(values: Float[Tensor, "boxes stack channels rows columns"]) -> FeatureMap:
-    """How much of each channel is positive and how much negative, on a coarse grid."""
-    signed = torch.cat([values, -values], dim=2).relu()
-    steps = values.shape[1]
+def _by_sign(images: FeatureMap) -> Float[Tensor, "boxes stack 2 2 rows columns"]:
+    """How much of each motion image's x and y is positive and how much negative, on a coarse grid."""
+    signs = [functional.avg_pool2d(part, 5) for part in (images.relu(), images.neg().relu_())]
+    return torch.stack([part.unflatten(1, (-1, 3))[:, :, :2] for part in signs], dim=2)
+
+
+def _histogram(parts: Sequence[Tensor]) -> Tensor:
+    signed = torch.cat(list(parts), dim=3)
+    steps = signed.shape[1]
     halves = [signed[:, : (steps + 1) // 2].mean(dim=1), signed[:, steps // 2 :].mean(dim=1)]
-    return functional.avg_pool2d(torch.cat(halves, dim=1), 5).sqrt()
+    return torch.cat(halves, dim=1).sqrt()

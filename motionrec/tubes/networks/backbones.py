@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from motionrec.core.errors import InputError
 from motionrec.runtime.imports import locate
+from motionrec.tubes.networks import mobilenet
 from motionrec.tubes.networks.small_flow import SmallFlow
 
 Pretrained = bool | str
@@ -65,6 +66,8 @@ def build_backbone(
     """
     if backbone == SMALL_FLOW:
         return _own_levels(SmallFlow(), SMALL_FLOW, strides)
+    if backbone == mobilenet.NAME and tuple(strides) == mobilenet.STRIDES and not pretrained:
+        return mobilenet.MobileNetV4(), list(mobilenet.WIDTHS)
     if isinstance(backbone, str):
         return _timm_backbone(backbone, strides, pretrained)
     make = _supplied.get(backbone.name.rpartition(".")[2])

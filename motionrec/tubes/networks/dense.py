@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from motionrec.tubes.networks.backbones import Pretrained
-from motionrec.tubes.networks.pooling import FrameBoxes, motion_map, pool_by_frame, unit_motion
+from motionrec.tubes.networks.pooling import FrameBoxes, pool_by_frame, unit_motion
 from motionrec.tubes.networks.small_flow import conv_block
 from motionrec.tubes.networks.streams import (
     MAP_STRIDE,
@@ -19,6 +19,7 @@ from motionrec.tubes.networks.streams import (
     Motions,
     appearance_input,
     flow_input,
+    halved_flow_input,
     two_streams,
 )
 
@@ -37,7 +38,7 @@ class DenseMaps:
     """The head's logits and boxes at each cell, and the maps that a `BoxHead` pools from.
 
     In training, `corrections` are what the box head adds to the class logits of each true box. `levels` are
-    the appearance backbone's own maps, and `flow` is the flow backbone's input.
+    the appearance backbone's own maps, and `flow` is the flow backbone's input at half its size.
     """
 
     actor: Float[Tensor, "batch rows columns"]
@@ -85,6 +86,7 @@ class DenseNetwork(nn.Module):
         width = backbones.channels
         joined = len(backbones.streams) * width
         self.appearance, self.flow = two_streams(backbones, pretrained)
+        self.flow_takes_bytes = False
         self.drop_stream = nn.Dropout1d(0.1)
         self.fuse = nn.Sequential(
             conv_block(joined, width, 1), conv_block(width, width), conv_block(width, width, dilation=2)
@@ -105,9 +107,10 @@ class DenseNetwork(nn.Module):
             appearance, levels = self.appearance(appearance_input(images))
             streams.append(appearance)
         if self.flow:
-            flow = flow_input(motions)
-            streams.append(self.flow(flow)[0])
-            motion = motion_map(flow)
+            inputs = motions.permute(0, 3, 1, 2) if self.flow_takes_bytes else flow_input(motions)
+            streams.append(self.flow(inputs)[0])
+            flow = halved_flow_input(motions)
+            motion = functional.avg_pool2d(flow, 2)
         if len(streams) > 1 and self.training:
             # Now and then each stream must manage alone, or the one that fits first is the only one used.
             kept = self.drop_stream(streams[0].new_ones(len(images), 2, 1))[..., None]

@@ -201,6 +201,7 @@ class DenseDetector(Detector):
 
     def _use_integers(self, normed: dict[nn.Module, Range]) -> list[Range | None]:
         maps = super()._use_integers(normed)
+        self.network.flow_takes_bytes = bool(self.network.flow and maps[-1])
         if all(maps):
             use_integers(self.network.fuse, Range.joined([*filter(None, maps)]), normed)
         return maps

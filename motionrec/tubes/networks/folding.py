@@ -7,7 +7,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 # Blocks that are known to apply their layers in the order in which they declare them.
 _IN_ORDER = {
-    *("Sequential", "FeatureListNet", "BasicBlock", "Bottleneck"),
+    *("Sequential", "FeatureListNet", "MobileNetV4", "BasicBlock", "Bottleneck"),
     *("ConvBnAct", "ConvNormAct", "DepthwiseSeparableConv", "InvertedResidual", "EdgeResidual"),
 }
 
@@ -36,4 +36,4 @@ def fold_norms(network: nn.Module) -> None:
 
 def _is_known(layer: nn.Module) -> bool:
     """A user's class of the same name may run its layers in any order."""
-    return type(layer).__module__.startswith(("torch.", "timm."))
+    return type(layer).__module__.startswith(("torch.", "timm.", "motionrec."))

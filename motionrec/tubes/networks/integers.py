@@ -228,6 +228,8 @@ class _Convolution(nn.Module):
             gains = np.tile(self._gains, pixels.shape[2])
             levels = _as_bytes(pixels.numpy().reshape(-1, len(gains)), gains, self._given_zero)
             values = torch.from_numpy(levels).view(pixels.shape).permute(0, 3, 1, 2)
+        elif values.dtype == torch.int8:
+            values = values.view(torch.uint8) ^ _SIGNED_ZERO
         if not (weight := self._weight).is_mkldnn:  # The first batch's size chooses the layout.
             weight = self._weight = torch.ops.onednn.qconv_prepack(
                 weight, self._steps, 1.0, self._zero, *self._geometry, values.shape

@@ -56,8 +56,9 @@ def pool_by_frame(values: FeatureMap, boxes: FrameBoxes, cells: int, context: fl
         .mean(dim=3)
         for axis, side in enumerate((columns, rows))
     )
-    strips = down.flatten(1, 2) @ values.float().permute(0, 2, 3, 1).flatten(2)
-    return (across[:, :, None] @ strips.view(batch, -1, cells, columns, channels)).permute(0, 1, 4, 2, 3)
+    pixels = values.float().permute(0, 2, 3, 1)
+    strips = (down.flatten(1, 2) @ pixels.flatten(2)).view(batch, -1, cells, columns, channels)
+    return (across[:, :, None] @ strips).permute(0, 1, 4, 2, 3)
 
 
 def _widened(boxes: Float[Tensor, "*boxes 4"], context: float) -> tuple[Tensor, Tensor]:

@@ -72,6 +72,13 @@ def flow_input(motions: Motions) -> FeatureMap:
     return motions.float().div_(32).permute(0, 3, 1, 2)
 
 
+def halved_flow_input(motions: Motions) -> FeatureMap:
+    """`flow_input` at half the size. Whole numbers are summed before they become floats, which is faster."""
+    wide = motions.to(torch.promote_types(motions.dtype, torch.int16))
+    rows = wide[:, ::2] + wide[:, 1::2]
+    return flow_input(rows[:, :, ::2] + rows[:, :, 1::2]).div_(4)
+
+
 class Stream(nn.Module):
     """A backbone whose levels are merged into one map of the finest's size."""
 
@@ -92,8 +99,9 @@ class Stream(nn.Module):
         if not hasattr(self.backbone, "feature_info"):  # a user's own backbone decides for itself
             return
         levels = [level for level in self.backbone.feature_info.info if level["reduction"] <= stride]
-        held = levels and list(self.backbone).index(levels[-1]["module"].replace(".", "_")) + 1
-        for block in list(self.backbone.values())[: held or 0]:
+        blocks = dict(self.backbone.named_children())
+        held = levels and list(blocks).index(levels[-1]["module"].replace(".", "_")) + 1
+        for block in list(blocks.values())[: held or 0]:
             block.requires_grad_(False)
         # On a CPU, the gradients of depthwise weights cost more than the rest of a training step, and the
         # way back through a strided depthwise layer a sixth of it.

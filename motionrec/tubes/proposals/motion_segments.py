@@ -91,6 +91,7 @@ class Segmentation:
 
         if step.foreground is not None:
             return Segments([components(step.foreground)], scale=1)
+        assert step.moving is not None
         prior = cv2.resize(person, step.moving.shape[::-1])
         evidence = self.prior_weight * prior + self.motion_weight / 255 * cv2.blur(step.moving, (5, 5))
         maps = [components(evidence > level) for level in self.levels]

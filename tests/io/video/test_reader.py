@@ -57,6 +57,17 @@ def test_a_damaged_packet_costs_one_picture_and_no_frame_numbers(tmp_path):
     assert open_video(path).count() == 60
 
 
+@pytest.mark.parametrize("room", [1 << 20, 20_000])
+def test_only_a_short_video_is_kept_for_its_next_reading(tmp_path, film, monkeypatch, room):
+    monkeypatch.setattr("motionrec.io.video.reader._MAX_KEPT_BYTES", room)
+    video = open_video(film(tmp_path / "a.mp4"), keep=True)
+    next(video.frames())  # A reading that breaks off keeps nothing.
+    first = list(video.frames())
+    film(tmp_path / "a.mp4", frames=4)
+    expected = first[::2] if room == 1 << 20 else list(open_video(tmp_path / "a.mp4").frames(stride=2))
+    assert len(first) == 10 and np.array_equal(list(video.frames(stride=2)), expected)
+
+
 def test_the_picture_before_stands_in_for_a_damaged_one_in_a_folder(tmp_path, caplog):
     for number in range(5):
         cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((8, 6, 3), number, np.uint8))

@@ -67,7 +67,7 @@ def test_a_few_key_frames_give_every_frame_its_mask():
 
 
 def test_a_still_actor_is_segmented_seldom_and_their_mask_does_not_move():
-    images, _, tube = walk(frames=50, speed=0, swing=0)
+    images, _, tube = walk(frames=60, speed=0, swing=0)
     red = Red()
     add_masks(open_video(images), [tube], red.method)
     assert red.calls == 2

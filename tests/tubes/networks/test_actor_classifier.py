@@ -14,7 +14,12 @@ def moving(speeds):
     flow[:, :, 0, 16:32, 18:30] = speeds[:, None, None, None]
     flow[:, :, 2] = flow[:, :, 0].abs()
     flow += 0.05 * torch.randn_like(flow)
-    return [part[:, 0] for part in describe([], flow.flatten(1, 2), BOX.expand(len(speeds), 1, 4))]
+    return [
+        part[:, 0]
+        for part in describe(
+            [], torch.nn.functional.avg_pool2d(flow.flatten(1, 2), 2), BOX.expand(len(speeds), 1, 4)
+        )
+    ]
 
 
 def test_it_tells_direction_and_scores_someone_still_as_no_action():
@@ -34,7 +39,7 @@ def test_it_tells_direction_and_scores_someone_still_as_no_action():
 @given(st.integers(0, 2), st.integers(0, 2), st.integers(1, 4))
 def test_an_actor_has_the_same_features_anywhere_in_the_picture(down, right, stack):
     torch.manual_seed(0)
-    maps = [torch.rand(1, width, side, side) for width, side in ((4, 32), (5, 16), (6, 8), (3 * stack, 128))]
+    maps = [torch.rand(1, width, side, side) for width, side in ((4, 32), (5, 16), (6, 8), (3 * stack, 64))]
     moved = [one.roll((down * len(one[0, 0]) // 8, right * len(one[0, 0]) // 8), (2, 3)) for one in maps]
     before = describe(maps[:3], maps[3], BOX + 32)
     after = describe(moved[:3], moved[3], BOX + 32 * (1 + torch.tensor([right, down] * 2)))

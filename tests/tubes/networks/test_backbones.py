@@ -3,11 +3,12 @@ import torch
 from torch import nn
 
 from motionrec import InputError, register_backbone
+from motionrec.tubes.networks import backbones, mobilenet
 from motionrec.tubes.networks.backbones import OwnBackbone, build_backbone
 from motionrec.tubes.networks.dense import DenseNetwork
 from motionrec.tubes.networks.folding import fold_norms
 from motionrec.tubes.networks.regions import CropNetwork, PooledNetwork
-from motionrec.tubes.networks.streams import STRIDES, Backbones
+from motionrec.tubes.networks.streams import STRIDES, Backbones, Stream
 
 
 def patches(side=8, flat=False):
@@ -62,3 +63,23 @@ def test_a_users_block_is_not_folded_on_the_strength_of_its_name():
     block = BasicBlock().eval()
     fold_norms(block)
     assert isinstance(block.norm_that_runs_first, nn.BatchNorm2d)
+
+
+@torch.no_grad()
+def test_our_mobilenet_is_timms():
+    theirs, widths = backbones._timm_backbone(mobilenet.NAME, mobilenet.STRIDES, pretrained=False)
+    ours, own_widths = backbones.build_backbone(mobilenet.NAME, mobilenet.STRIDES, pretrained=False)
+    pictures = torch.randn(2, 3, 64, 96)
+    for _ in range(10):  # so that the norms do something
+        theirs(pictures)
+    ours.load_state_dict(theirs.state_dict())
+    for stride in (2, 4, 8, 16, 32):
+        for network in (ours, theirs):
+            Stream(network, widths, 8).freeze(stride)
+        learning = (
+            [name for name, one in net.named_parameters() if one.requires_grad] for net in (ours, theirs)
+        )
+        assert next(learning) == next(learning)
+    fold_norms(ours.eval())
+    assert own_widths == widths and not any(isinstance(layer, nn.BatchNorm2d) for layer in ours.modules())
+    torch.testing.assert_close(ours(pictures), theirs.eval()(pictures), atol=1e-4, rtol=1e-3)
