@@ -77,7 +77,7 @@ def export(
     attribute: Attribute = None,
     backbone: Backbones = None,
 ) -> None:
-    """Write a fit's landmarks and angles, tubes, or a tube model's networks, for other programs."""
+    """Write a fit's landmarks and angles, tubes, or a run's networks, for other programs."""
     source = at_home(source)
     if (to or out.suffix[1:]).casefold() == "onnx":
         from motionrec.workflows.export_onnx import export_onnx

@@ -32,7 +32,8 @@ def lightning_precision(accelerator: str) -> Literal["bf16-mixed", "32-true"]:
 def has_onednn(device: torch.device | str) -> bool:
     """Whether this is an x86 processor, on which oneDNN's products beat torch's usual ones."""
     x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return torch.device(device).type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+    usable = torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
+    return torch.device(device).type == "cpu" and x86 and usable
 
 
 def has_int8(device: torch.device | str) -> bool:

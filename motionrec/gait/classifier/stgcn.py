@@ -44,7 +44,7 @@ class Unit(nn.Module):
 
     def forward(self, x: Float[Tensor, "v n t c"]) -> Float[Tensor, "v n t width"]:
         nodes = x.flatten(1)
-        rows = x.shape[:3].numel()
+        rows = x.shape[0] * x.shape[1] * x.shape[2]
         mixed = [(part @ nodes).view(rows, -1) for part in self.partitions * self.importance]
         y = mixed[0] @ self.spatial[0]
         for part, weights in zip(mixed[1:], self.spatial[1:].to(y.dtype), strict=True):

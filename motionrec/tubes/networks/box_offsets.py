@@ -1,16 +1,20 @@
 """R-CNN's description of the way from one box to another, which box regression predicts."""
 
+from typing import Any, TypeVar
+
 import numpy as np
+import torch
 from jaxtyping import Float
 
 from motionrec.core.boxes import Boxes
 
+Array = TypeVar("Array", np.ndarray, torch.Tensor)
 Offsets = Float[np.ndarray, "regions 4"]
 """The centre's move as a share of the sides, then the log of the sides' growth."""
 
 
-def _middle_and_sides(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
-    return (boxes[:, :2] + boxes[:, 2:]) / 2, np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
+def _middle_and_sides(boxes: Any) -> tuple[Any, Any]:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clip(min=1)
 
 
 def offsets_between(boxes: Boxes, targets: Boxes) -> Offsets:
@@ -19,11 +23,14 @@ def offsets_between(boxes: Boxes, targets: Boxes) -> Offsets:
     return np.hstack([(target_middle - middle) / sides, np.log(target_sides / sides)])
 
 
-def moved(boxes: Boxes, offsets: Offsets) -> Boxes:
+def moved(boxes: Array, offsets: Array) -> Array:
+    """`boxes` after their `Offsets`. It takes tensors too, so that it can be exported."""
+    library: Any = np if isinstance(boxes, np.ndarray) else torch
     middle, sides = _middle_and_sides(boxes)
     middle = middle + offsets[:, :2] * sides
-    half = sides * np.exp(offsets[:, 2:].clip(-2, 2)) / 2
-    return np.hstack([middle - half, middle + half]).astype(np.float32)
+    half = sides * library.exp(offsets[:, 2:].clip(-2, 2)) / 2
+    corners = library.concatenate([middle - half, middle + half], 1)
+    return corners.astype(np.float32) if library is np else corners
 
 
 def jittered(boxes: Boxes, copies: int, rng: np.random.Generator) -> Boxes:
