@@ -1,12 +1,13 @@
-"""`motionrec detect`, start-up included: against YOWOv2-Nano, at 1080p, and on a long video.
+"""`motionrec detect`, start-up included: against YOWOv2-Nano, at 1080p, and on a long video; and `evaluate`.
 
-    python benchmarks/detect.py --run RUN --data UCF24 [--yowo CHECKOUT] [clips] [hd] [length]
+    python benchmarks/detect.py --run RUN --data UCF24 [--yowo CHECKOUT] [clips] [hd] [length] [evaluate]
 
 RUN is a finished `tubes` run and UCF24 a data set with a test split. CHECKOUT holds the YOWOv2 source, whose
 network is timed alone, with random weights, on 16 frames of 224x224 for each video frame.
 """
 
 import argparse
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -43,7 +44,19 @@ for name, width, height, frames in (argument.split(",") for argument in sys.argv
         for image in itertools.islice(images, int(frames)):
             writer.write(image)
 """
-HD_FRAMES, SHORT_FRAMES = 1800, 6 * 60 * 30
+LABELLED = """
+import shutil, sys
+from dataclasses import replace
+from pathlib import Path
+from motionrec.io.tubes.datasets import read_dataset
+from motionrec.io.tubes.tubes_json import write_tubes
+folder = Path("every-" + sys.argv[2])
+folder.mkdir()
+for clip in read_dataset(Path(sys.argv[1])).test[:: int(sys.argv[2])]:
+    shutil.copy(clip.path, folder)
+    write_tubes(folder / f"{clip.path.stem}.tubes.json", replace(clip.truth, video=clip.path.stem))
+"""
+HD_FRAMES, SHORT_FRAMES = 900, 60 * 30
 
 
 def detect(run, folder, videos, *options):
@@ -72,7 +85,8 @@ def hd(arguments, folder):
     measure(["-c", INPUTS, arguments.data, f"hd.mp4,1920,1080,{HD_FRAMES}"], folder)
     for options in (["--no-report"], ["--no-report", "--online"], ["--report"]):
         cost = detect(arguments.run, folder, ["hd.mp4"], *options)
-        print(f"1080p {' '.join(options)}: {HD_FRAMES / 30 / cost.wall:.1f} times real time")
+        speeds = f"{HD_FRAMES / 30 / cost.wall:.1f} and {HD_FRAMES / 30 / cost.cpu:.1f}"
+        print(f"1080p {' '.join(options)}: {speeds} times real time, by wall and CPU time", flush=True)
 
 
 def length(arguments, folder):
@@ -85,8 +99,21 @@ def length(arguments, folder):
     print(f"ratios: time {long.cpu / short.cpu:.1f}, memory {long.megabytes / short.megabytes:.2f}")
 
 
+def evaluate(arguments, folder):
+    for every in (10, 1):
+        measure(["-c", LABELLED, arguments.data, str(every)], folder)
+        data, out = f"every-{every}", f"scored-{every}"
+        cost = measure(["-m", "motionrec", "evaluate", arguments.run, data, "--out", out], folder)
+        metrics = json.loads(Path(folder, out, "metrics.json").read_text())
+        scores = ", ".join(f"{metrics[f'test/video_map_{overlap}']:.3f}" for overlap in (20, 50))
+        print(
+            f"{metrics['videos']} clips: {cost.cpu:.1f} CPU s, {cost.megabytes:.0f} MB; video-mAP {scores}",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (clips, hd, length)}
+    parts = {part.__name__: part for part in (clips, hd, length, evaluate)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -39,7 +39,7 @@ def liris_sized_video(folder):
 
 
 def baseline_seconds(video):
-    """A frame's cost, and the mean number of crops. The crops get the same bf16 as the default."""
+    """A frame's cost, and the mean number of crops."""
     with hydra.initialize_config_module("motionrec.conf", version_base="1.3"):
         config = hydra.compose("config", ["experiment=liris_paper", "proposals=ss"])
     sections = {name: OmegaConf.to_container(config[name]) for name in ("analysis", "network", "proposals")}
@@ -48,20 +48,20 @@ def baseline_seconds(video):
     images = islice(open_video(video).frames(), 40, 41 + BASELINE_FRAMES)
     steps, crops = analyse(images, design.analysis), []
     next(steps)  # the first frame has no flow
-    start = time.perf_counter()
+    start = time.process_time()
     for step in steps:
         step.searched = detector.proposals.search.boxes(step)
         detector([(step, step.motion[None])])
         crops.append(len(step.searched))
-    return (time.perf_counter() - start) / BASELINE_FRAMES, np.mean(crops)
+    return (time.process_time() - start) / BASELINE_FRAMES, np.mean(crops)
 
 
 def compare_with_paper(run, folder):
     video, model = liris_sized_video(folder), TubeModel.load(run)
     motionrec.detect(video, run=run, out=folder, report=False)
-    start = time.perf_counter()
+    start = time.process_time()
     [found] = motionrec.detect(video, run=run, out=folder, report=False).videos.values()
-    ours, stride = (time.perf_counter() - start) / found.frames, model.analysis.stride(found.fps)
+    ours, stride = (time.process_time() - start) / found.frames, model.analysis.stride(found.fps)
     theirs, crops = baseline_seconds(video)
     print(f"selective search and AlexNet: {theirs:.2f} s a frame ({crops:.0f} crops)")
     print(f"liris_hms: {1e3 * ours:.1f} ms a video frame, {theirs / ours:.0f} times as fast")

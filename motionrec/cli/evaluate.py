@@ -23,6 +23,9 @@ def evaluate(
     ] = None,
     attribute: Attribute = None,
     device: Annotated[str | None, Option(help="Tubes: cpu or cuda; the GPU if there is one.")] = None,
+    masks: Annotated[
+        str | None, Option(help="Tubes: as for detect; by default only where there are true masks.")
+    ] = None,
     backbone: Backbones = None,
     table: Annotated[
         str | None, Option(help="Lameness: the table of labels, if the folder holds several.")
@@ -42,6 +45,7 @@ def evaluate(
         "first_frame": first_frame,
         "attribute": attribute,
         "device": device,
+        "masks": masks,
     }
     options |= {"table": table, "fps": fps, "individual": individual, "unit": unit, "up": up}
     given = {name: value for name, value in options.items() if value is not None}

@@ -18,7 +18,7 @@ from motionrec.io.files.writing import write_json
 from motionrec.runtime.paths import takes_paths
 
 _LAMENESS_OPTIONS = {"table", "fps", "individual", "unit", "up"}
-_TUBE_OPTIONS = {"videos", "split", "first_frame", "attribute", "device"}
+_TUBE_OPTIONS = {"videos", "split", "first_frame", "attribute", "device", "masks"}
 
 
 @takes_paths
@@ -38,8 +38,9 @@ def evaluate(
         out: A folder for `metrics.json`, `report.html` and any tubes. Without it nothing is written.
         overwrite: Replace the results of another model or of other data in `out`.
         options: For tubes, `videos` (`test`, `val` or `all`; by default the test split if the data has one),
-            `split` (the number of a benchmark's split; by default the run's own), `first_frame`, `attribute`
-            and `device`. For lameness, `table`, `fps`, `individual`, `unit` and `up`.
+            `split` (the number of a benchmark's split; by default the run's own), `first_frame`, `attribute`,
+            `device` and `masks` (as for `detect`; by default only where there are true ones to score).
+            For lameness, `table`, `fps`, `individual`, `unit` and `up`.
 
     Returns:
         Flat metrics under the names that training gives them, such as `test/video_map_50`.
@@ -90,6 +91,8 @@ def _evaluate_tubes(run: Path, data: Path, out: Path, **options: Any) -> dict[st
 
     detector = load_detector(run, options.get("device"))
     model = detector.model
+    masks = options.get("masks")
+    detector.load_masks(masks or "auto")
     dataset = _dataset(run, data, options)
     notes = list(dataset.notes)
     clips = _chosen(dataset, options.get("videos"))
@@ -114,7 +117,8 @@ def _evaluate_tubes(run: Path, data: Path, out: Path, **options: Any) -> dict[st
     for clip in track(clips, "Videos", console=console, transient=True, disable=not console.is_terminal):
         video = open_video(clip.path, clip.truth.fps, keep=True)
         found.append(detector.search(video, clip.truth.video))
-        model.add_masks(video, found[-1])
+        if masks or any(tube.masks for tube in clip.truth.tubes):
+            model.add_masks(video, found[-1], masks or "auto")
     write_tube_folder(out / "tubes", found)
     result = replace(score(found, clips), notes=notes)
     title = f"{run.resolve().name} on {data.resolve().name}"

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import motionrec
 from motionrec import InputError
 from motionrec.cli.main import app
+from motionrec.io.tubes.tubes_json import write_tubes
 from motionrec.samples.lameness import Herd, herd_folder
 
 
@@ -44,6 +45,16 @@ def test_videos_that_the_model_has_seen_are_never_counted(tiny_run, rooms, tmp_p
         motionrec.evaluate(
             tiny_run, shutil.copytree(rooms, tmp_path / "other", ignore=shutil.ignore_patterns("test"))
         )
+
+
+@pytest.mark.parametrize("masks", [None, "motion"])
+def test_without_true_masks_none_are_made_unless_asked_for(tiny_run, film, tube, tmp_path, masks):
+    (tmp_path / "data").mkdir()
+    film(tmp_path / "data/a.mp4")
+    write_tubes(tmp_path / "data/a.tubes.json", motionrec.VideoTubes("a", [tube("wave")]))
+    motionrec.evaluate(tiny_run, tmp_path / "data", out=tmp_path / "out", masks=masks)
+    tubes = motionrec.read_tubes(tmp_path / "out/tubes/a.tubes.json").tubes
+    assert {bool(one.masks) for one in tubes} == {bool(masks)}
 
 
 def test_a_runs_own_results_are_not_replaced(tiny_run, rooms):

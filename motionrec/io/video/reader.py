@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _OPENING_PACKETS = 48
 _MAX_LOST_FRAMES = 100
 _MAX_KEPT_BYTES = 128 << 20
+_MIN_THREADED_PIXELS = 640 * 360  # Handing smaller frames to threads costs more than it saves.
 _AVFMT_NOTIMESTAMPS = 0x80
 MAX_USUAL_FPS = 240
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
@@ -270,7 +271,8 @@ class VideoFile:
         with self._open() as container:
             stream = container.streams.best("video")
             assert isinstance(stream, av.VideoStream)
-            stream.codec_context.thread_type = "AUTO"
+            if self.width * self.height >= _MIN_THREADED_PIXELS:
+                stream.codec_context.thread_type = "AUTO"
             raw = is_raw(container)
             origin = None
             reached = 0.0
