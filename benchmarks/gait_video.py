@@ -1,8 +1,8 @@
 """Millimetres from a video alone.
 
-    MOTIONREC_DATA=... python benchmarks/gait_video.py [real] [rendered[=FIRST:END]] [speed]
+    MOTIONREC_DATA=... python benchmarks/gait_video.py [real] [rendered[=FIRST:END[=WIDTHxHEIGHT]]] [speed]
 
-`rendered` films generated horses that move as real ones did; seeds below 200 were looked at during design.
+`rendered` films generated horses that move as real ones did; seeds below 300 were looked at during design.
 `real` changes the picture of a real trot by known amounts. No real horse was measured against motion capture.
 """
 
@@ -20,6 +20,7 @@ from lameness_data import exit_without_real_data, real_data
 from trot_videos import write_trial
 
 import motionrec
+from motionrec.body.joints import LIMBS
 from motionrec.gait import signals
 from motionrec.gait.analysis import analyse, analyse_recording
 from motionrec.gait.asymmetry import measure_part
@@ -27,6 +28,7 @@ from motionrec.gait.camera.shake import GroundMotion
 from motionrec.gait.trajectories import PARTS, trajectories_of
 from motionrec.gait.video.midline import measure_midline
 from motionrec.io.video.reader import open_video, write_video
+from motionrec.workflows.gait import POSES_PER_SECOND
 
 np.set_printoptions(precision=1, suppress=True, linewidth=150, sign=" ")
 TROT_SIDE_HEIGHT = 1.65  # assumed
@@ -41,50 +43,63 @@ def diffs(analysis, field="mean"):
 def from_video(path, height):
     """The analysis that `motionrec gait` makes, and the tracker's own keypoints."""
     video = open_video(path)
-    tracked = motionrec.track(video).keypoints
-    return analyse_recording(measure_midline(video, tracked), height), tracked
+    horse = motionrec.track(video, rate=POSES_PER_SECOND)
+    return analyse_recording(measure_midline(video, horse.keypoints, horse.masks), height), horse.keypoints
 
 
-def on_the_same_strides(found, markers):
-    """The errors against the true motion during the very strides that the video gave."""
-    paths, errors = trajectories_of(markers), np.full((len(PARTS), 2), np.nan)
+def true_diffs(markers, strides):
+    """Measures x strides, over the true floor. `analyse` infers one from the hooves, which can err."""
+    paths, still = trajectories_of(markers), GroundMotion.still(len(markers))
+    motions = [measure_part(paths, strides, part, still, None) for part in PARTS]
+    return np.array([each for motion in motions for each in (motion.min_diff, motion.max_diff)])
+
+
+def errors_of(found, true, markers):
+    """By what the truth is taken to be. The first is the one that counts."""
+    same = np.full((len(PARTS), 2), np.nan)
     for part, motion in found.parts.items():
-        true = measure_part(paths, found.strides, part, GroundMotion.still(len(markers)), None)
-        apart = np.array([motion.min_diff - true.min_diff, motion.max_diff - true.max_diff])
-        errors[PARTS.index(part)] = signals.mean_of_known(apart, 1)
-    return errors.ravel()
+        own = true_diffs(markers, found.strides).reshape(len(PARTS), 2, -1)[PARTS.index(part)]
+        same[PARTS.index(part)] = signals.mean_of_known([motion.min_diff, motion.max_diff] - own, 1)
+    return {
+        "the whole trial": diffs(found) - signals.mean_of_known(true_diffs(markers, true.strides), 1),
+        "the same strides": same.ravel(),
+        "the markers' report": diffs(found) - diffs(true),
+    }
 
 
-def rendered(scratch, seeds="200:224"):
+def rendered(scratch, seeds="300:336", size="640x400"):
     errors, outcomes, covered, coarse = defaultdict(list), defaultdict(list), [], []
     for seed in range(*map(int, seeds.split(":"))):
-        view, limb, markers = write_trial(path := scratch / f"{seed}.mp4", seed)
+        path = scratch / f"{seed}.mp4"
+        view, limb, markers = write_trial(path, seed, tuple(map(int, size.split("x"))))
         span = np.quantile(markers["withers"][:, 2], 0.9) - np.quantile(markers["left_fore_hoof"][:, 2], 0.2)
         true, (found, tracked) = analyse(markers), from_video(path, span / 0.97)
-        error = diffs(found) - diffs(true)
-        errors[view, "the whole trial"].append(error)
-        errors[view, "the same strides"].append(on_the_same_strides(found, markers))
+        for against, error in (own := errors_of(found, true, markers)).items():
+            errors[view, against].append(error)
+            errors["all", against].append(error)
+        error = own["the whole trial"]
         outcomes[view].append((limb, true.finding.limb, found.finding.limb, found.judged))
         covered += list((np.abs(error) < diffs(found, "margin"))[np.isfinite(error)])
         if view == "side":
-            coarse.append(diffs(analyse(tracked, height=span / 0.97)) - diffs(true))
+            coarse.append(diffs(analyse(tracked, height=span / 0.97)) - diffs(found) + error)
         print(seed, view, *outcomes[view][-1], found.gait, found.sides.state, error, flush=True)
-    for (view, against), rows in errors.items():
+    for (view, against), rows in sorted(errors.items()):
         rows = np.ma.masked_invalid(np.abs(rows))
-        print(f"{view}, against {against}: {rows.mean():.1f} mm; by measure {rows.mean(0).filled(np.nan)}")
+        by_part = rows.reshape(len(rows), len(PARTS), 2).mean(2)
+        print(
+            f"{view}, against {against}: {rows.mean():.2f} mm;",
+            f"by part {by_part.mean(0).filled(np.nan)} in {by_part.count(0)} trials",
+        )
     for view, trials in outcomes.items():
         lame, by_markers, by_video, judged = map(np.array, zip(*trials, strict=True))
-        wrong = np.sum(by_video.astype(bool) & (by_video != lame))
-        print(
-            f"{view}: {judged.sum()} of {len(trials)} judged. Of {np.sum(lame != 'sound')} lame trots,",
-            f"the limb is named from video in {np.sum(by_video == lame)},",
-            f"and from the true 3D points in {np.sum(by_markers == lame)}. Wrong limbs: {wrong}.",
-        )
-    print(f"Intervals that hold the truth: {np.mean(covered):.0%}.")
-    print(
-        "RMS error of the tracker's keypoints alone, from the side:",
-        np.sqrt(np.nanmean(np.square(coarse), 0)),
-    )
+        wrong = [np.sum(named.astype(bool) & (named != lame)) for named in (by_video, by_markers)]
+        print(f"{view}: {judged.sum()} of {len(trials)} judged. Wrong limbs, video and 3D points:", *wrong)
+        for end, limbs in (("fore", LIMBS[:2]), ("hind", LIMBS[2:])):
+            own = np.isin(lame, limbs)
+            right = [np.sum(own & (named == lame)) for named in (by_video, by_markers)]
+            print(f"  {own.sum()} lame {end}limbs. Named from the video and from the 3D points:", *right)
+    print(f"Intervals that hold the truth: {np.mean(covered):.0%} of {len(covered)}.")
+    print("Error of the tracker's keypoints alone, from the side:", np.nanmean(np.abs(coarse), 0))
 
 
 def real(scratch):

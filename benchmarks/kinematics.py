@@ -179,19 +179,27 @@ def gaits():
 
 def video():
     """The labels have no elbow or stifle, so the withers and the croup stand in for them."""
-    from motionrec.workflows.track import track
+    from motionrec.gait.analysis import analyse_recording
+    from motionrec.gait.recordings import ReadOptions
+    from motionrec.workflows.gait import open_recording
 
     clip = real_data() / "horse_pose/clips/trot_side.mp4"
-    sources = [read_points(clip.with_suffix(".truth.csv")), track(clip).keypoints]
+    labels, recording = read_points(clip.with_suffix(".truth.csv")), open_recording(clip, ReadOptions())
+    sources = [labels, recording.points]
     for joint, top, end in (("carpus", "withers", "fore"), ("hock", "croup", "hind")):
         for side in ("left", "right"):
             names = [top, f"{side}_{joint}", f"{side}_{end}_fetlock"]
             true, found = (np.diff(points[names].positions @ [1, 1j]) for points in sources)
             upper, cannon = np.angle(found / true, deg=True).T
             errors = [np.nanmean(np.abs(error)) for error in (cannon - upper, cannon)]
-            print(f"{side} {joint}: mean error {errors[0]:.1f}°, of the cannon's direction {errors[1]:.1f}°")
-    for points in sources:
-        found = analyse(replace(points, fps=30), height=1.65).kinematics
+            print(
+                f"{side} {joint}: mean error {errors[0]:.1f}°, of the cannon's direction {errors[1]:.1f}°;",
+                f"constant offset {np.nanmedian(cannon - upper):.1f}°,",
+                f"and without it {np.nanmean(np.abs(cannon - upper - np.nanmedian(cannon - upper))):.1f}°",
+            )
+    for analysis in (analyse(replace(labels, fps=30), height=1.65), analyse_recording(recording, 1.65)):
+        found = analysis.kinematics
+        print("each stride, m:", found.measures["stride_length_m"].round(2))
         shown = ["stride_length_m", "LF_duty_factor", "LF_protraction_deg", "left_carpus_range_deg"]
         print({name: round(found.estimate(name).mean, 2) for name in [*shown, "left_hock_range_deg"]})
 

@@ -14,6 +14,7 @@ from motionrec.samples.trot_video import film_by_hand
 
 FPS, SECONDS = 30, 8
 VIEWS = ("side", "rear", "front")
+CASES = ("sound", "sound", *LIMBS)
 PELVIC_ROLL = np.radians(4)
 
 
@@ -34,12 +35,12 @@ def real_motion(markers, random):
     return Motion(betas, poses.reshape(len(poses), -1), fit.trans, FPS)
 
 
-def write_trial(path, seed):
-    """Write one video. Returns its view, its lame limb, and its true landmarks."""
+def write_trial(path, seed, size=(640, 400)):
+    """Write one video, and return its view, lame limb and true landmarks. Every 18 seeds are balanced."""
     random, recordings = np.random.default_rng([13, seed]), list(trots().values())
-    limb, view = random.choice(["sound", "sound", *LIMBS]), VIEWS[seed % len(VIEWS)]
+    limb, view = CASES[seed // len(VIEWS) % len(CASES)], VIEWS[seed % len(VIEWS)]
     markers = with_asymmetry(
         symmetric(recordings[random.integers(len(recordings))]), lameness(limb, random, 0)
     )
     # Training draws its scenes from other seeds.
-    return view, limb, film_by_hand(path, real_motion(markers, random), view, 1_000_000 + seed)[0]
+    return view, limb, film_by_hand(path, real_motion(markers, random), view, 1_000_000 + seed, size)[0]

@@ -198,7 +198,7 @@ def analyse(
             parts = {part: motion.with_error(_TRACKER_ERROR) for part, motion in parts.items()}
             notes.append("Tracked points are too coarse for small asymmetries. Give `gait` the video itself.")
     if sides is None:
-        sides = check_sides(paths, strides, view)
+        sides = check_sides(paths, strides, view, by_bout=video is not None)
     elif sides.state == "unchecked":
         sides = sides_by_footfalls(gait)
     has_scale = measured or height is not None

@@ -76,9 +76,17 @@ class PartMotion:
 
 
 def measure_part(
-    paths: Trajectories, strides: Sequence[Stride], part: str, ground: GroundMotion, view: View | None
+    paths: Trajectories,
+    strides: Sequence[Stride],
+    part: str,
+    ground: GroundMotion,
+    view: View | None,
+    precise: bool = False,
 ) -> PartMotion:
-    """In millimetres above the ground. The strides are of one gait, and `view` is the camera's, if any."""
+    """In millimetres above the ground. The strides are of one gait, and `view` is the camera's, if any.
+
+    Keypoints are `precise` if they were measured on the frames, and are then read as markers are.
+    """
     points = paths.parts[part]
     period = float(np.median([stride.end - stride.start for stride in strides]))
     place = np.array([1, np.median(paths.in_body_frame(paths.positions[:, points])[..., 0])])
@@ -96,7 +104,7 @@ def measure_part(
     diagonal = (part == "pelvis") != hind_leads and gait == "trot"
     sign = np.where(right_first != diagonal, 1, -1) * (1 if gait in ("trot", "pace", "walk") else np.nan)
     shown = _left_first(heights, right_first)
-    if paths.side_view:
+    if paths.side_view and not precise:
         heights = _once_a_stride(heights)
     bounce = complex(np.sum(curves[kept] @ np.exp(2j * np.pi * np.arange(2 * STEP) / STEP))) / STEP
     # Reading every stride where the twice-a-stride motion has its extremes, and not at its own, is unbiased

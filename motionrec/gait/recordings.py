@@ -40,7 +40,7 @@ class ReadOptions:
 class VideoChecks:
     """What a video's frames show besides the keypoints that were measured and steadied on them."""
 
-    second: Keypoints  # the `MIDLINE` points measured another way; missing where they were not measured
+    second: Keypoints  # the `MIDLINE` points by one of their two ways alone; missing where not measured
     ground_seen: float  # from 0 to 1: how well the ground beside the horse showed the camera's motion
     circle: str | None  # the condition, if the horse went round the camera
     timing: TrotTiming | None = None  # if its strides are as quick as a trot's

@@ -27,11 +27,16 @@ class Sides:
     warnings: tuple[str, ...] = ()
 
 
-def check_sides(paths: Trajectories, strides: Sequence[Stride], view: View | None) -> Sides:
-    """Of level markers, or of the side view of a camera's keypoints."""
+def check_sides(
+    paths: Trajectories, strides: Sequence[Stride], view: View | None, by_bout: bool = False
+) -> Sides:
+    """Of level markers, or of the side view of a camera's keypoints.
+
+    With `by_bout`, each run of regular steps is judged as a whole, as a swap within it would break it.
+    """
     if warning := _ends_exchanged(paths) or _running_backwards(paths, strides):
         return Sides("doubtful", (warning,))
-    return _sides_in_view(paths, strides, view) if view else _sides_in_space(strides)
+    return _sides_in_view(paths, strides, view, by_bout) if view else _sides_in_space(strides)
 
 
 def _ends_exchanged(paths: Trajectories) -> str | None:
@@ -86,7 +91,7 @@ def sides_by_footfalls(gait: str) -> Sides:
     return Sides("doubtful", (warning,))
 
 
-def _sides_in_view(paths: Trajectories, strides: Sequence[Stride], view: View) -> Sides:
+def _sides_in_view(paths: Trajectories, strides: Sequence[Stride], view: View, by_bout: bool) -> Sides:
     """With both pairs swapped, the picture would have been taken from under the ground."""
     if not strides:
         return Sides("unchecked")
@@ -105,6 +110,9 @@ def _sides_in_view(paths: Trajectories, strides: Sequence[Stride], view: View) -
     # Labels that fit no camera well are that much less sure of either reading.
     sloppiness = (np.minimum(*misfits) / _USUAL_MISFIT).clip(1)
     support = view.at(frames, (misfits[1] - misfits[0]) / sloppiness)
+    if by_bout:
+        bouts = np.unique([id(stride.bout) for stride in strides], return_inverse=True)[1]
+        support = (np.bincount(bouts, support) / np.bincount(bouts))[bouts]
     if np.mean(support < -_CLEAR) > _TOLERATED:
         warning = (
             "Left and right look swapped: the hooves labelled left run on the horse's right. "

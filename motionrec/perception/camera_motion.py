@@ -6,11 +6,13 @@ import numpy as np
 _WORKING_WIDTH = 640  # pixels
 _MAX_FEATURES = 200
 _MIN_TRUST = 4  # the summed weights of the corners
-_WELL_SEEN = 5  # the same, on the ground beside the box
+_WELL_SEEN = 8  # the same, on the ground beside the box
 _WINDOW = 15  # working pixels
-_FAINT = 4  # mean square of grey levels a pixel
+_FAINT = 1  # mean square of grey levels a pixel
 _LONGEST_LENS = 3  # the focal length over the picture's width
 _OUTLIER = 0.2  # working pixels
+# The share of the corners that must rise and fall with the rest, within some working pixels. Less is a cut.
+_MIN_AGREEMENT, _AGREEING = 0.3, 1.5
 
 
 class BackgroundFlow:
@@ -29,9 +31,10 @@ class BackgroundFlow:
             box: `x1 y1 x2 y2` around what moves by itself.
 
         Returns:
-            Four numbers, which are NaN on the first frame and where the background shows too little. A point
-            `z = x + iy` moved by `shift + turn * z`, and by `bend` times the square of x more. The last says,
-            from 0 to 1, how well the ground was seen. Without it, a camera's rise and fall is missed.
+            Four numbers, which are NaN on the first frame, at a cut, and where the background shows too
+            little. A point `z = x + iy` moved by `shift + turn * z`, and by `bend` times the square of x
+            more. The last says, from 0 to 1, how well the ground was seen. Without it, a camera's rise and
+            fall is missed.
         """
         reduction = max(1, round(max(frame.shape[:2]) / _WORKING_WIDTH))
         grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
@@ -96,5 +99,7 @@ def _plane_motion(places: np.ndarray, moves: np.ndarray, trust: np.ndarray) -> n
         weighted = design.T * (nearness / (1 + (errors / (looseness * _OUTLIER)) ** 2) ** 2)
         fitted = np.linalg.solve(weighted @ design + np.diag([1e-12, 1e-5, 1e-5, 1e-5]), weighted @ moves)
         errors = np.abs(design @ fitted - moves)
+    if trust @ (np.abs((design @ fitted - moves).imag) < _AGREEING) < _MIN_AGREEMENT * trust.sum():
+        return np.full(4, np.nan, complex)
     on_ground = (np.abs(places.imag) < 0.35) & (errors < 2 * _OUTLIER)
     return np.append(fitted[:3], min(1, trust @ on_ground / _WELL_SEEN))

@@ -1,4 +1,4 @@
-"""Where an edited video jumps from one shot to another."""
+"""Where an edited video jumps from one shot to another, or shows a picture twice."""
 
 from collections import deque
 
@@ -13,6 +13,8 @@ _SUDDEN = np.array([0.25, 0.15])
 _FAST_PAN = np.array([0.45, 0.25])
 _SAME_LAYOUT = 0.05
 """Below this, new colours are only a new white balance."""
+_CHANGED = 12  # levels; compression alone changes few pixels by as much
+_REPEAT = 0.1  # of the pixels that changed on the frame before
 
 
 class CutDetector:
@@ -40,6 +42,26 @@ class CutDetector:
             return True
         self._changes.append(change)
         return False
+
+
+class RepeatDetector:
+    """A frame repeats the one before if nearly all the change in the picture stops at once."""
+
+    def __init__(self) -> None:
+        self._last: np.ndarray | None = None
+        self._usual = 0.0
+
+    def is_repeat(self, image: UInt8[np.ndarray, "height width 3"]) -> bool:
+        """Every frame is given, in order."""
+        step = max(min(image.shape[:2]) // 144, 1)
+        last, self._last = self._last, np.ascontiguousarray(image[::step, ::step, 1])
+        if last is None:
+            return False
+        changed = int(np.count_nonzero(cv2.absdiff(last, self._last) > _CHANGED))
+        repeats = changed < _REPEAT * self._usual
+        # A picture may be shown three times, but the calm after a cut must not pass for a repeat for long.
+        self._usual = self._usual / 3 if repeats else changed
+        return repeats
 
 
 def _hues(image: np.ndarray) -> np.ndarray:

@@ -146,9 +146,9 @@ def open_recording(source: Source, options: ReadOptions, overlay: Path | None = 
     video = open_video(Path(str(source)), options.fps)
     horse = track(video, individual=options.individual, fps=options.fps, rate=POSES_PER_SECOND)
     if overlay is None:
-        return measure_midline(video, horse.keypoints)
+        return measure_midline(video, horse.keypoints, horse.masks)
     with overlay_writer(overlay, video, horse) as add:
-        return measure_midline(Watched(video, add), horse.keypoints)
+        return measure_midline(Watched(video, add), horse.keypoints, horse.masks)
 
 
 def examine(

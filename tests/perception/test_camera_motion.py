@@ -40,3 +40,9 @@ def test_a_pan_is_measured_without_knowing_the_lens(wall):
 
 def test_a_plain_background_gives_no_answer(wall):
     assert np.isnan(steps(np.full_like(wall, 120), [np.eye(3)] * 3)).all()
+
+
+def test_a_cut_to_a_like_view_gives_no_motion(wall):
+    shifts = [(0, 0), (4, 1), (400, 200), (404, 201)]
+    found = steps(wall, [np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]]) for x, y in shifts])
+    assert np.isnan(found[:, 0]).tolist() == [True, False, True, False]

@@ -13,7 +13,7 @@ from motionrec.gait.strides import Stride
 from motionrec.gait.trajectories import Trajectories
 
 # The standard deviation, in mm, of what both ways get wrong alike, which is mostly the camera's motion.
-_SHARED_ERROR, _WITHOUT_GROUND = 2.0, 5.0
+_SHARED_ERROR, _WITHOUT_GROUND = 1.5, 4.0
 END_ON = 0.8  # the cosine of the angle from the horse's axis within which its near end hides the rest
 
 
@@ -38,7 +38,7 @@ def measure_both_ways(
     shared = _WITHOUT_GROUND + video.ground_seen * (_SHARED_ERROR - _WITHOUT_GROUND)
     measured = np.isfinite(second.positions[..., 1])
     other = pictured.positions.copy()
-    other[:, columns, 2] = np.where(measured, -second.positions[..., 1], other[:, columns, 2])
+    other[:, columns, ::2] = np.where(measured[..., None], second.positions * [1, -1], other[:, columns, ::2])
     ways = []
     for positions in (pictured.positions, other):
         paths, view = side_view(replace(pictured, positions=positions), height, video.timing)
@@ -50,7 +50,7 @@ def measure_both_ways(
         for part in parts:
             paths.known[:, paths.parts[part][0]] &= measured[:, list(MIDLINE).index(part)]
         still = GroundMotion.still(len(positions))
-        ways.append({part: measure_part(paths, strides, part, still, view) for part in parts})
+        ways.append({part: measure_part(paths, strides, part, still, view, precise=True) for part in parts})
     return {
         part: _widened(first, ways[1][part]).with_error(shared)
         for part, first in ways[0].items()
@@ -59,6 +59,6 @@ def measure_both_ways(
 
 
 def _widened(first: PartMotion, second: PartMotion) -> PartMotion:
-    """The 95% interval grows by the mean difference, so that it holds the second way's result."""
+    """`first` is the mean of both ways, so its 95% interval grows until it holds the result of either."""
     apart = {name: Estimate.of(getattr(first, name) - getattr(second, name)).mean for name in first.bias_sd}
     return first.with_error({name: np.nan_to_num(mm) / 1.96 for name, mm in apart.items()})

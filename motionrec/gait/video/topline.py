@@ -1,14 +1,15 @@
-"""Following a horse's face, and the top of its outline, which lies on its midline, through small patches."""
+"""Following the top of a horse's outline, which lies on its midline, through small patches."""
 
 import cv2
 import numpy as np
 
 from motionrec.gait import signals
+from motionrec.gait.video.patches import MIDDLE, PIXEL
 
-PIXEL = 0.005  # metres
-PATCH = (88, 104)  # rows and columns
-_ROW, _COLUMN = (PATCH[0] - 1) / 2, (PATCH[1] - 1) / 2
+ARCH = 1 / 0.55  # From behind the outline falls by this many metres for each square metre from the middle.
+_COLUMN, _ROW = MIDDLE
 _HALF_LENGTHS, _HALF_WIDTH_FROM_BEHIND = {"withers": 0.08, "pelvis": 0.16}, 0.2  # metres of outline
+_HALF_NECK = 0.07  # metres
 _MIN_CLARITY = {"withers": 0.55, "pelvis": 0.3}  # A rider's hands and reins make false edges at the withers.
 _MAX_SLOPE = 2  # rows a column
 _REACH = 10  # rows by which the outline may rise or fall in its patch, through the tracker's error
@@ -16,61 +17,19 @@ _OTHER_COLOUR = 3  # a distance between the roots of RGB bytes
 _TILTS = np.linspace(-0.1, 0.1, 5)
 
 
-def patch_of(frame: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarray:
-    """The picture about `centre`, where `scale` pixels make a metre."""
-    step = scale * PIXEL / 2
-    left, top = centre - step * (np.array(PATCH[::-1]) - 0.5)
-    to_frame = np.array([[step, 0, left], [0, step, top]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    fine = cv2.warpAffine(frame, to_frame, (2 * PATCH[1], 2 * PATCH[0]), None, flags, cv2.BORDER_REPLICATE)
-    return cv2.resize(fine, PATCH[::-1], interpolation=cv2.INTER_AREA)
-
-
-def rows_of_face(patches: np.ndarray) -> np.ndarray:
-    """How far the face has moved down in each patch since the first."""
-    across = np.linspace(-0.04, 0.04, 4) / PIXEL
-    return _follow_coat(patches, np.stack(np.meshgrid(across, across), -1).reshape(1, -1, 2))
-
-
-def rows_of_back(patches: np.ndarray, part: str, end_on: bool) -> np.ndarray | None:
-    """The row of the withers or the pelvis in each patch, by its outline and by its coat: frames x 2.
-
-    Without a clear outline there is no result.
-    """
+def rows_of_outline(patches: np.ndarray, part: str, end_on: bool) -> np.ndarray | None:
+    """How far below its usual row the part's outline lies in each patch, if it is clear."""
     reach = (_HALF_WIDTH_FROM_BEHIND if end_on else _HALF_LENGTHS[part]) / PIXEL
-    columns, few = np.arange(-reach, reach + 1), np.linspace(-0.8 * reach, 0.8 * reach, 8)
-    # From behind the outline is an arch, and the neck stands over its middle.
-    arch, counted = end_on * PIXEL / 0.55, np.abs(columns) >= end_on * 0.07 / PIXEL
-    by_outline, outline, clarity = _follow_outline(patches, columns, arch, counted)
-    if clarity < _MIN_CLARITY[part]:
-        return None
-    if end_on:  # Both flanks show, so the pelvis's roll cancels, and the coat is as good as the outline.
-        flank = np.stack(np.meshgrid(few, np.array([0.07, 0.11, 0.15]) / PIXEL), -1).reshape(1, -1, 2)
-        by_flank = _follow_coat(patches, flank)
-        return np.column_stack([(by_outline + by_flank) / 2, by_flank])
-    # From the side the roll lifts the flank, so the coat is followed just under the outline.
-    strip = np.column_stack([few, np.interp(few, columns, outline) + 0.035 / PIXEL])
-    by_strip = _follow_coat(patches, strip + np.outer(by_outline, [0, 1])[:, None])
-    return np.column_stack([by_outline, by_strip])
-
-
-def _follow_coat(patches: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """How far the coat has moved down since the first patch, at `places` (frames x points x 2)."""
-    greys = [cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY) for patch in patches]
-    places = np.broadcast_to(places + np.array([_COLUMN, _ROW]), (len(patches), *places.shape[1:])).astype(
-        np.float32, order="C"
-    )
-    steps = [0.0]
-    for first, second, starts in zip(greys, greys[1:], places, strict=False):
-        ends, found, _ = cv2.calcOpticalFlowPyrLK(first, second, starts, None, winSize=(11, 11), maxLevel=2)
-        moves = (ends - starts)[found.ravel() > 0, 1]
-        steps.append(float(np.median(moves)) if len(moves) >= 3 else 0.0)
-    return np.cumsum(steps)
+    columns = np.arange(-reach, reach + 1)
+    # From behind the neck stands over the middle of the arch.
+    counted = np.abs(columns) >= end_on * _HALF_NECK / PIXEL
+    rows, clarity = _follow_outline(patches, columns, end_on * ARCH * PIXEL, counted)
+    return rows if clarity >= _MIN_CLARITY[part] else None
 
 
 def _follow_outline(
     patches: np.ndarray, columns: np.ndarray, arch: float, counted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
+) -> tuple[np.ndarray, float]:
     """Find the edge that stays with the horse while the background passes, and measure it on each frame.
 
     Args:
@@ -80,7 +39,7 @@ def _follow_outline(
         counted: The columns in which the outline is the part's own.
 
     Returns:
-        Each frame's row offset, the outline's rows in `columns`, and how clear it is, from 0 to 1.
+        Each frame's row offset, and how clear the outline is, from 0 to 1.
     """
     edges = _edges(patches)
     rows = np.arange(-20.0, 21)[:, None] + arch * columns**2
@@ -95,7 +54,7 @@ def _follow_outline(
         scores = strengths[..., counted].mean(-1).reshape(len(edges), len(shifts), len(_TILTS)).max(-1)
         down = _peaks(scores, shifts)
     clarity = 1 - np.median(mean) / max(mean[path, np.arange(len(columns))][counted].mean(), 1e-6)
-    return down, outline, float(clarity)
+    return down, float(clarity)
 
 
 def _edges(patches: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 import motionrec
 from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.names import mirror_name
+from motionrec.core.masks import Masks
 from motionrec.core.points import OWN_SCORER, Keypoints
 from motionrec.gait.analysis import analyse, analyse_recording
 from motionrec.gait.video.midline import measure_midline
@@ -24,8 +25,12 @@ def lame(tmp_path_factory):
     return path, analyse(markers), keypoints
 
 
+def diffs(analysis, part):
+    return [analysis.millimetres(part, measure).mean for measure in ("min_diff", "max_diff")]
+
+
 def pelvis(analysis):
-    return [analysis.millimetres("pelvis", measure).mean for measure in ("min_diff", "max_diff")]
+    return diffs(analysis, "pelvis")
 
 
 def test_a_trackers_error_that_repeats_with_the_stride_is_not_measured(lame):
@@ -33,12 +38,33 @@ def test_a_trackers_error_that_repeats_with_the_stride_is_not_measured(lame):
     wrong = replace(keypoints, positions=keypoints.positions.copy(), scorer=OWN_SCORER)
     swing = keypoints["left_hind_hoof"][:, 0] - keypoints["right_hind_hoof"][:, 0]
     wrong["croup"][:, 1] += 2 * swing / swing.std()
+    wrong["poll"][:, 1] += 2 * swing / swing.std()
     coarse = analyse(wrong, height=1.6)
     assert pelvis(coarse) != pytest.approx(pelvis(true), abs=20)
     assert coarse.millimetres("pelvis", "min_diff").margin > 20
     measured = analyse_recording(measure_midline(open_video(path), wrong), 1.6)
     assert pelvis(measured) == pytest.approx(pelvis(true), abs=4)
+    assert diffs(measured, "head") == pytest.approx(diffs(true, "head"), abs=4)
     assert measured.finding.limb == "LH"
+
+
+def test_a_head_that_is_not_in_the_horses_mask_is_not_measured(lame):
+    path, _, keypoints = lame
+    headless = np.ones((len(keypoints), 320, 480), bool)
+    for mask, (x, y) in zip(headless, keypoints["poll"].astype(int), strict=True):
+        mask[: y + 30, x - 30 : x + 30] = False
+    recording = measure_midline(open_video(path), keypoints, Masks.from_images(headless))
+    assert list(analyse_recording(recording, 1.6).parts) == ["withers", "pelvis"]
+
+
+@pytest.mark.parametrize("fps", [30, 60])
+def test_a_video_that_was_converted_to_a_higher_rate_gives_the_same_result(lame, fps):
+    path, true, keypoints = lame
+    shown = np.arange(5 * fps) * 25 // fps
+    video = open_video(np.array(list(open_video(path).frames()))[shown], fps)
+    recording = measure_midline(video, Keypoints(keypoints.positions[shown], names=keypoints.names, fps=fps))
+    assert pelvis(analyse_recording(recording, 1.6)) == pytest.approx(pelvis(true), abs=4)
+    assert np.abs(np.diff(recording.points["croup"][fps:-fps, 1], 3)).mean() < 0.8 * (30 / fps) ** 2
 
 
 def test_disagreement_widens_the_interval(lame):
