@@ -1,19 +1,17 @@
 """Analytic derivatives of skinned points, for Gauss-Newton solvers."""
 
 from dataclasses import dataclass, fields, replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from motionrec.body.rotations import CROSS, cross_matrix, left_jacobian
+from motionrec.body.rotations import cross_matrix, left_jacobian
 from motionrec.body.skinning import Body, Skeleton, SurfacePoints
-from motionrec.core.arrays import Array, like, to_numpy
+from motionrec.core.arrays import Array, contiguous, like, to_numpy
 
 Record = TypeVar("Record", Skeleton, SurfacePoints)
-
-_TORQUE = np.einsum("aib,cd->acidb", CROSS, np.eye(4)).reshape(12, 36)
-"""Takes a joint's transform to the matrix that gives its torque from (point at rest, 1) times direction."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,7 @@ class Jacobian:
         parents = skeleton.rotations.take(body.parent_index[joints], 1)
         parents[:, joints == 0] = np.eye(3)
         self._axes = np.ascontiguousarray((parents @ self._spins).mT)
-        # Torques are taken about the root, so that no precision is lost far from the origin.
-        root = skeleton.joints[:, :1]
-        frames = len(root)
-        transforms = skeleton.transforms.copy()
-        transforms[..., 3] -= root
-        self._torques = (transforms.reshape(-1, 12) @ like(root, _TORQUE)).reshape(frames, -1, 12)
-        self._slides = self._axes @ cross_matrix(root - skeleton.joints.take(joints, 1))
+        self._pivots = skeleton.joints.take(joints, 1)
         self._carried = np.ascontiguousarray(body.ancestors.T[joints])
 
     def by_pose(
@@ -80,22 +72,16 @@ class Jacobian:
         frames, count, rows = directions.shape[:3]
         size = rows * count
         # The residuals run along the last axis, so that every step is one long vector operation.
-        along = np.ascontiguousarray(directions.swapaxes(1, 3))
-        corners = self.body.corners(self.skeleton, points)
-        homogeneous = np.ones((corners.shape[2], len(corners), 4, 1, 1, count), corners.dtype)
-        homogeneous[:, :, :3, 0, 0] = corners.transpose(2, 0, 3, 1)
-        shares = np.tile(self._shares(points).transpose(2, 0, 3, 1), rows)[..., None, :]
-        torques = None
-        for corner, share in zip(homogeneous, shares, strict=True):
-            moments = (corner * along[:, None]).reshape(frames, 12, size)
-            own = (self._torques @ moments).reshape(frames, -1, 3, size)
-            own *= share
-            torques = own if torques is None else np.add(torques, own, out=own)
-        assert torques is not None
-        carried = (self._carried @ torques.reshape(frames, -1, 3 * size)).reshape(frames, -1, 3, size)
-        slopes = (self._slides.reshape(frames, -1, 3) @ along.reshape(frames, 3, size)).reshape(carried.shape)
-        slopes *= (self._carried @ shares.sum(0)[:, :, 0])[:, :, None]
-        slopes += self._axes @ carried
+        along = directions.swapaxes(1, 3).reshape(frames, 3, 1, size).copy()
+        carried = self._carried @ self._parts(points, rows).reshape(frames, -1, 3 * size)
+        shares = self._carried @ np.tile(self._shares(points).sum(2).mT, rows)
+        levers = carried.reshape(frames, -1, 3, size)
+        levers -= self._pivots[..., None] * shares[:, :, None]
+        torques = np.empty_like(levers)
+        for axis, (a, b) in enumerate([(1, 2), (2, 0), (0, 1)]):
+            np.multiply(levers[:, :, a], along[:, b], out=torques[:, :, axis])
+            torques[:, :, axis] -= levers[:, :, b] * along[:, a]
+        slopes = np.matmul(self._axes, torques, out=levers)
         if self.body.pose_dirs is not None:
             slopes += self._by_pose_blend_shapes(self.body.pose_dirs, points, directions)
         return slopes.reshape(frames, -1, size)
@@ -116,6 +102,16 @@ class Jacobian:
     def _shares(self, points: SurfacePoints) -> Float[np.ndarray, "#frames points corners joints"]:
         shares = self.body.weights.take(points.vertices, 0) * points.weights[..., None]
         return shares if shares.ndim == 4 else shares[None]
+
+    def _parts(self, points: SurfacePoints, rows: int) -> Float[np.ndarray, "frames joints 3 rows*points"]:
+        """What each joint adds to each posed point."""
+        corners = np.pad(self.body.corners(self.skeleton, points), [(0, 0)] * 3 + [(0, 1)], constant_values=1)
+        by_corner = (np.tile(own.transpose(2, 0, 3, 1), rows) for own in (self._shares(points), corners))
+        moments = (
+            share[:, :, None] * corner[:, None]
+            for share, corner in zip(*map(contiguous, by_corner), strict=True)
+        )
+        return self.skeleton.transforms @ reduce(np.add, moments)
 
     def _by_corner(
         self, points: SurfacePoints, directions: np.ndarray

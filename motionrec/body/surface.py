@@ -12,7 +12,7 @@ def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-30)
+    return vectors / np.sqrt(dot(vectors, vectors)).clip(1e-30)[..., None]
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -25,9 +25,9 @@ def normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     touching = sparse.csc_array(
         (np.ones(faces.size, np.float32), faces.ravel(), np.arange(0, faces.size + 1, 3)), (count, len(faces))
     )
-    sides = face_normals(np.moveaxis(vertices, -2, 0), faces)
+    sides = face_normals(np.ascontiguousarray(np.moveaxis(vertices, -2, 0)), faces)
     sums = (touching @ sides.reshape(len(faces), -1)).reshape(count, *sides.shape[1:])
-    return unit(np.moveaxis(sums, 0, -2))
+    return np.moveaxis(unit(sums), 0, -2)
 
 
 def edges(faces: np.ndarray) -> np.ndarray:

@@ -1,15 +1,16 @@
 """Shaded pictures of a mesh, on their own or over a video frame."""
 
+import math
+
 import cv2
 import numpy as np
 
 from motionrec.body import surface
+from motionrec.runtime.kernels import kernel
 
-_TO_LIGHT = surface.unit(np.array([-0.35, -0.65, -0.68]))
-_FULL_SHADE = 230
-"""Of 255, which leaves room for highlights."""
-_FIELD = 2**30
-"""Nearness and shade are each stored as a share of this, in the high and the low half of one integer."""
+_TO_LIGHT = surface.unit(np.array([-0.35, -0.65, -0.68], np.float32))
+_LEVELS = 230
+"""Of 255 for a full shade, which leaves room for highlights."""
 
 
 def draw_mesh(
@@ -69,55 +70,51 @@ def paint(
 ) -> None:
     """`draw_mesh` for vertices that are already shaded. Faces that look away are left out."""
     seen = (depths > 0) & np.isfinite(pixels[:, 0] + pixels[:, 1] + shades)
-    if not seen.any():
+    corners = np.column_stack([pixels, 1 / depths.clip(1e-9), _LEVELS * shades]).astype(np.float64)
+    (left, top), (right, bottom) = (
+        end(corners.T[:2], 1, where=seen, initial=first).clip(0, image.shape[1::-1]).astype(int)
+        for end, first in ((np.min, np.inf), (np.max, 0))
+    )
+    window = image[top : bottom + 1, left : right + 1]
+    if not window.size:
         return
-    nearness = 1 / depths.clip(1e-9)
-    farthest, span = nearness[seen].min(), np.ptp(nearness[seen]) + 1e-30
-    values = np.stack([*pixels.T, 0.1 + (nearness - farthest) / span, shades * _FULL_SHADE / 256])
-    corners = (faces if seen.all() else faces[seen[faces].all(1)]).T
-    rows, firsts, lengths, starts, slopes = _spans(values.astype(np.float32), corners, image.shape[1::-1])
-    if not len(rows):
-        return
-    top, left = rows.min(), firsts.min()
-    window = image[top : rows.max() + 1, left : (firsts + lengths).max()]
-    before = lengths.cumsum() - lengths
-    counted = np.arange(lengths.sum())
-    places = np.repeat((rows - top) * window.shape[1] + firsts - left - before, lengths) + counted
-    # With nearness in its high half, the largest integer on a pixel is that of the nearest face.
-    start, slope = ((own[0] << 32) + own[1] for own in (starts, slopes))
-    counted *= np.repeat(slope, lengths)
-    counted += np.repeat(start - before * slope, lengths)
-    nearest = np.zeros(window.shape[:2], np.int64)
-    np.maximum.at(nearest.ravel(), places, counted)
-    shade = (nearest.astype(np.uint32) // (_FIELD // 256)).astype(np.uint8)
-    lit = cv2.merge([cv2.convertScaleAbs(shade, alpha=part / _FULL_SHADE) for part in colour])
-    window[:] = cv2.copyTo(cv2.addWeighted(lit, opacity, window, 1 - opacity, 0), shade, window.copy())
+    corners -= [left, top, 0, 0]
+    faces = faces if seen.all() else faces[seen[faces].all(1)]
+    levels = np.zeros(window.shape[:2], np.uint8)
+    _shade_nearest(corners, faces.astype(np.uint32), np.zeros(levels.shape, np.float32), levels)
+    lit = cv2.merge([cv2.convertScaleAbs(levels, alpha=part / _LEVELS) for part in colour])
+    window[:] = cv2.copyTo(cv2.addWeighted(lit, opacity, window, 1 - opacity, 0), levels, window.copy())
 
 
-def _spans(values: np.ndarray, corners: np.ndarray, size: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    """The runs of pixels that the faces cover. `values` are rows of x, y, nearness and shade.
-
-    Returns each run's row, first column and length; then its first nearness and shade, and their steps.
-    """
-    (ax, bx, cx), (ay, by, cy) = values[:2].take(corners, 1)
-    corners = corners[:, (bx - ax) * (cy - ay) < (by - ay) * (cx - ax)]
-    high, middle, low = values.take(
-        np.take_along_axis(corners, values[1, corners].argsort(0), 0), 1
-    ).swapaxes(0, 1)
-    tops = np.ceil(high[1].clip(0, size[1])).astype(int)
-    heights = np.ceil(low[1].clip(0, size[1])).astype(int) - tops
-    sides = ((high, low), (high, middle), (middle, low))
-    long, upper, lower = ((end - begin) / (end[1] - begin[1]).clip(1e-6) for begin, end in sides)
-    rows = np.repeat(tops - heights.cumsum() + heights, heights) + np.arange(heights.sum())
-    # Each run goes from the face's long side to one of its two others, which meet at the middle corner.
-    across = middle - high - long * (middle[1] - high[1])
-    across = across[2:] / np.copysign(np.abs(across[0]).clip(1e-3), across[0])
-    by_face = np.vstack([high, middle[:2], long[[0, 2, 3]], upper[0], lower[0], across])
-    high, middle, long, (upper, lower), across = np.split(np.repeat(by_face, heights, 1), [4, 6, 9, 11])
-    down, past = rows.astype(np.float32) - high[1], rows.astype(np.float32) - middle[1]
-    one, other = high[0] + long[0] * down, middle[0] + np.where(past < 0, upper, lower) * past
-    firsts, ends = (np.ceil(end(one, other).clip(0, size[0])) for end in (np.minimum, np.maximum))
-    starts = high[2:] + long[1:] * down + across * (firsts - one)
-    filled = np.flatnonzero(ends > firsts)
-    starts, slopes = ((_FIELD * own.take(filled, 1)).astype(np.int64) for own in (starts, across))
-    return rows[filled], firsts[filled].astype(int), (ends - firsts)[filled].astype(int), starts, slopes
+@kernel
+def _shade_nearest(corners: np.ndarray, faces: np.ndarray, nearest: np.ndarray, levels: np.ndarray) -> None:
+    """Each corner holds x, y, inverse depth and a level of shade."""
+    height, width = levels.shape
+    for face in range(len(faces)):
+        a, b, c = corners[faces[face, 0]], corners[faces[face, 1]], corners[faces[face, 2]]
+        if not (b[0] - a[0]) * (c[1] - a[1]) < (b[1] - a[1]) * (c[0] - a[0]):
+            continue
+        a, b = (a, b) if a[1] < b[1] else (b, a)
+        b, c = (b, c) if b[1] < c[1] else (c, b)
+        a, b = (a, b) if a[1] < b[1] else (b, a)
+        bx, by, cx, cy = b[0] - a[0], b[1] - a[1], c[0] - a[0], c[1] - a[1]
+        area = bx * cy - by * cx
+        nearer, lighter = (
+            ((b[2] - a[2]) * cy - (c[2] - a[2]) * by) / area,
+            ((b[3] - a[3]) * cy - (c[3] - a[3]) * by) / area,
+        )
+        y = math.ceil(a[1]) if 0 < a[1] < height else 0 if a[1] <= 0 else height
+        while y < height and y < c[1]:
+            # A row runs between the face's long side and one of its two others.
+            down = (y - a[1]) / cy
+            long = a[0] + cx * down
+            short = a[0] + bx * (y - a[1]) / by if y < b[1] else b[0] + (cx - bx) * (y - b[1]) / (cy - by)
+            left, right = (long, short) if long < short else (short, long)
+            nearness, level = a[2] + (c[2] - a[2]) * down, a[3] + (c[3] - a[3]) * down
+            x = math.ceil(left) if 0 < left < width else 0 if left <= 0 else width
+            while x < width and x < right:
+                own = nearness + nearer * (x - long)
+                if own > nearest[y, x]:
+                    nearest[y, x], levels[y, x] = own, level + lighter * (x - long)
+                x += 1
+            y += 1

@@ -1,17 +1,14 @@
-"""A mesh's silhouette, and how far its outline is from a mask's.
-
-The kernels allocate nothing and call no NumPy function, `min` or `max`: numba compiles each of those
-separately, which would make the first fit wait several times as long.
-"""
+"""A mesh's silhouette, and how far its outline is from a mask's."""
 
 import math
 from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import float32, int32, njit
+from numba import float32, int32
 
 from motionrec.core.camera import Size
+from motionrec.runtime.kernels import kernel
 
 GRID = 256
 """Cells along the mesh's longer side, for telling its outline from folds that other parts hide."""
@@ -22,8 +19,6 @@ SHALLOW, DEEP, SLOT = 0.03, 0.15, 0.8
 _FAR = 1e18
 _SAMPLE_BITS = 511
 """The last bits of a squared gap, which are replaced by the number of its sample."""
-
-_kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def silhouette(
@@ -102,7 +97,7 @@ def _layers(
     return layers, front
 
 
-@_kernel
+@kernel
 def _count_layers(
     points: np.ndarray, faces: np.ndarray, edges: np.ndarray, front: np.ndarray, layers: np.ndarray
 ) -> None:
@@ -132,7 +127,7 @@ def _count_layers(
                 own[column] += above[column]
 
 
-@_kernel
+@kernel
 def _outline(
     points: np.ndarray,
     edges: np.ndarray,
@@ -163,7 +158,7 @@ def _outline(
         counts[frame] = count
 
 
-@_kernel
+@kernel
 def _nearest(
     counts: np.ndarray,
     pieces: np.ndarray,
@@ -197,7 +192,7 @@ def _nearest(
             sample_of[frame, piece] = best & _SAMPLE_BITS if gaps[best & _SAMPLE_BITS] < _FAR / 2 else -1
 
 
-@_kernel
+@kernel
 def _forget_occluders(
     samples: np.ndarray, layers: np.ndarray, gaps: np.ndarray, reach: np.ndarray, piece_of: np.ndarray
 ) -> None:
@@ -225,7 +220,7 @@ def _forget_occluders(
             first, slot = i + 1, False
 
 
-@_kernel
+@kernel
 def _pull(
     counts: np.ndarray,
     ends: np.ndarray,

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import sposv, spotrf, strtri
 from motionrec.fitting.energy.priors import Quadratic, ShapePrior, Smoothness
 from motionrec.fitting.energy.slopes import Slopes, linearised, unknowns_of
 from motionrec.fitting.energy.total import Energy, Stage
-from motionrec.fitting.solvers.banded import Chain
+from motionrec.fitting.solvers.banded import solve_chain
 from motionrec.fitting.state import State
 
 START_DAMPING, MIN_DAMPING = 100.0, 5.0
@@ -32,26 +32,26 @@ class Levenberg:
         self._joints = _observed_joints(energy)
         self._free = unknowns_of(self._joints)
         self._precision = np.pad(energy.priors.precision, (6, 0))[np.ix_(self._free, self._free)]
-        self._chain: Chain | None = None
 
-    def run(
-        self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0, reuse: bool = False
-    ) -> None:
-        """One step at each stage, then up to `extra` more at the last, until the energy settles."""
-        self._chain = None
-        for stage in stages:
-            gain = self._step(stage, regulariser, reuse)
+    def run(self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0) -> None:
+        """One step at each stage, then up to `extra` more at the last, until the energy settles.
+
+        Once a step gains little, the stages before the last have nothing left to do, and are passed over.
+        """
+        for stage in stages[:-1]:
+            if self._step(stage, regulariser) < SETTLED:
+                break
+        gain = self._step(stages[-1], regulariser)
         for _ in range(extra):
             if gain < SETTLED:
                 break
-            gain = self._step(stages[-1], regulariser, reuse)
+            gain = self._step(stages[-1], regulariser)
 
-    def _step(self, stage: Stage, regulariser: Regulariser, reuse: bool) -> float:
+    def _step(self, stage: Stage, regulariser: Regulariser) -> float:
         """Returns the share of the energy that the step removed."""
         state, free = self.state, self._free
         shaping = isinstance(regulariser, ShapePrior)
-        fresh = self._chain is None
-        hessian = np.empty((len(state) * fresh, len(free), len(free)), np.float32)
+        hessian = np.empty((len(state), len(free), len(free)), np.float32)
         gradient = np.empty((len(state), len(free)), np.float32)
         costs = np.empty(len(state), np.float32)
         terms, mixed, shared = [], [], []
@@ -59,8 +59,7 @@ class Levenberg:
             slopes = linearised(energy, state[frames], stage, self._joints, shaping)
             terms.append(slopes.terms)
             costs[frames], gradient[frames] = slopes.cost, slopes.gradient()
-            if fresh:
-                self._fill_hessian(hessian[frames], slopes, self.damping[frames])
+            self._fill_hessian(hessian[frames], slopes, self.damping[frames])
             if shaping:
                 mixed.append(_mixed_hessian(slopes, len(state.shape)))
                 shared.append(_shape_quadratic(slopes, len(state.shape)))
@@ -70,8 +69,8 @@ class Levenberg:
             shared.append(regulariser.quadratic(state.shape))
             step[:, free], shape_step = _solve_shared(hessian, gradient, np.concatenate(mixed), shared)
         elif isinstance(regulariser, Smoothness):
-            self._chain = self._chain or Chain(hessian, regulariser.stiffness[np.ix_(free, free)])
-            step[:, free] = -self._chain.solve(gradient + regulariser.gradient(state)[:, free])
+            gradient += regulariser.gradient(state)[:, free]
+            step[:, free] = -solve_chain(hessian, regulariser.stiffness[np.ix_(free, free)], gradient)
         else:
             step[:, free] = -np.stack(list(map(_solve, hessian, gradient)))
         step, shape_step = (np.nan_to_num(own, posinf=0, neginf=0) for own in (step, shape_step))
@@ -94,8 +93,6 @@ class Levenberg:
         self.state = moved(lengths)
         self.damping *= np.where(lengths == 1, 0.3, 8.0)
         self.damping = self.damping.clip(MIN_DAMPING, 1e7)
-        if not reuse or lengths.min() < 1:
-            self._chain = None
         self.cost = float(after.sum())
         return 1 - self.cost / float(before.sum()) if lengths.any() else 1.0
 

@@ -42,7 +42,7 @@ class LevenbergMarquardt:
         rough = without_doubled_labels(replace(scene.select(few), fps=scene.fps / step))
         state = _rough(energy.select(few, rough), state[few])
         steps = Levenberg(energy, state.interpolated(few, scene.frames))
-        steps.run(_outlines(2, 1.5, 1) if energy.uses_masks else _points(2, 1), energy.smoothness(), extra=8)
+        steps.run(_outlines(2, 1) if energy.uses_masks else _points(2, 1), energy.smoothness(), extra=8)
         return steps.state
 
 
@@ -66,8 +66,8 @@ def _rough(energy: Energy, state: State) -> State:
         steps.run(_outlines(12, 12, 10, 8, 6, 6, 5, 5), smoothness)
     if not energy.uses_masks:
         return steps.state
-    steps.run(_outlines(6, 5, 4), smoothness)
-    steps.run(_outlines(3, 2))
+    steps.run(_outlines(6, 4), smoothness)
+    steps.run(_outlines(2.5))
     return _retried(energy, steps.state)
 
 
@@ -87,7 +87,7 @@ def _retried(energy: Energy, state: State) -> State:
             own = energy.select(frames)
             borrowed = np.hstack([poses[frames, :3], poses[others[frames], 3:]])
             steps = Levenberg(own, State(state.shape, borrowed, trans[frames]))
-            steps.run(_outlines(8, 6, 4, 3, 2))
+            steps.run(_outlines(8, 5, 3, 2))
             found = own.misfit(steps.state)
             better = np.flatnonzero(found < misfit[frames] - CLEARLY_BETTER)
             poses[frames[better]] = steps.state.poses[better]
