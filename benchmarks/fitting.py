@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from motionrec.fitting.energy.soft_silhouette import SoftSilhouettes
 from motionrec.fitting.energy.total import Energy
@@ -21,7 +22,8 @@ from motionrec.fitting.inputs import load
 from motionrec.fitting.measuring import summarise
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.state import joined
-from motionrec.io.horses.trials import find_trials
+from motionrec.io.horses.trials import Trial, find_trials
+from motionrec.report.fit_viewer import fit_viewer
 from motionrec.samples.studio import generate_studio
 
 
@@ -75,8 +77,26 @@ def pytorch3d_pass(fitter, shape):
     return min(timed(soft.gradients, state)[1] for _ in range(3))
 
 
+def viewer_sizes():
+    """The 3D view's share of the report, for a fit that is repeated with new noise."""
+    files = sorted(Path(os.environ.get("MOTIONREC_DATA", "")).glob("horse_mocap/raw/*trot*.csv"))
+    observed = (
+        load(Trial(files[0])).observations if files else replace(generate_studio().observations, views=[])
+    )
+    result, random = Fitter(observed).run(), np.random.default_rng(0)
+    for frames in (600, 6000, 240_000):
+        rows = np.arange(frames) % observed.frames
+        long = {name: getattr(result.fit, name)[rows] for name in ("poses", "trans", "joints", "flags")}
+        long["poses"] += random.normal(0, 0.001, long["poses"].shape)
+        positions = observed.markers.positions[rows]
+        markers = replace(observed.markers, positions=positions + random.normal(0, 0.0005, positions.shape))
+        viewer = fit_viewer(result.body, replace(result.fit, **long), markers, {})
+        print(f"3D view of {frames} frames: {len(viewer.scene) / 1e6:.2f} MB, one frame in {viewer.step}")
+
+
 def main():
     torch.set_num_threads(1)
+    threadpool_limits(1)
     torch.optim.Adam([torch.zeros(1)]).step()  # Its first use imports for seconds.
     studio = read_studio()
     fitter, shape, costs = our_speed("Markers", replace(studio, views=[]))
@@ -91,6 +111,8 @@ def main():
     fitter, shape, costs = our_speed(
         "Keypoints and one silhouette", replace(studio, markers=None, views=side)
     )
+    _, seconds = timed(lambda: Fitter(replace(studio, markers=None, views=side)).run())
+    print(f"  the whole fit, with its ground: {studio.frames / seconds:.0f} a second")
     if find_spec("pytorch3d"):
         seconds = pytorch3d_pass(fitter, shape)
         shares = seconds / costs
@@ -101,6 +123,7 @@ def main():
     ):
         print(f"  with {silhouette}:")
         compare_solvers(fitter, shape, [20, 70], silhouette=silhouette)
+    viewer_sizes()
 
 
 if __name__ == "__main__":

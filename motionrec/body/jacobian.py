@@ -1,7 +1,6 @@
 """Analytic derivatives of skinned points, for Gauss-Newton solvers."""
 
 from dataclasses import dataclass, fields, replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +8,8 @@ from jaxtyping import Float, Int
 
 from motionrec.body.rotations import cross_matrix, left_jacobian
 from motionrec.body.skinning import Body, Skeleton, SurfacePoints
-from motionrec.core.arrays import Array, contiguous, like, to_numpy
+from motionrec.core.arrays import Array, like, to_numpy
+from motionrec.runtime.kernels import kernel
 
 Record = TypeVar("Record", Skeleton, SurfacePoints)
 
@@ -61,30 +61,26 @@ class Jacobian:
         self._spins = left_jacobian(skeleton.turns.take(joints, 1))
         parents = skeleton.rotations.take(body.parent_index[joints], 1)
         parents[:, joints == 0] = np.eye(3)
-        self._axes = np.ascontiguousarray((parents @ self._spins).mT)
-        self._pivots = skeleton.joints.take(joints, 1)
-        self._carried = np.ascontiguousarray(body.ancestors.T[joints])
+        self._axes = (parents @ self._spins).mT
+        self._places = np.full(body.num_joints, -1)
+        self._places[joints] = np.arange(len(joints))
 
     def by_pose(
         self, points: SurfacePoints, directions: Float[np.ndarray, "frames points rows 3"]
     ) -> Float[np.ndarray, "frames angles rows*points"]:
-        """A joint turns, about itself, the parts of a point that hang from it."""
+        body, skeleton = self.body, self.skeleton
         frames, count, rows = directions.shape[:3]
-        size = rows * count
-        # The residuals run along the last axis, so that every step is one long vector operation.
-        along = directions.swapaxes(1, 3).reshape(frames, 3, 1, size).copy()
-        carried = self._carried @ self._parts(points, rows).reshape(frames, -1, 3 * size)
-        shares = self._carried @ np.tile(self._shares(points).sum(2).mT, rows)
-        levers = carried.reshape(frames, -1, 3, size)
-        levers -= self._pivots[..., None] * shares[:, :, None]
-        torques = np.empty_like(levers)
-        for axis, (a, b) in enumerate([(1, 2), (2, 0), (0, 1)]):
-            np.multiply(levers[:, :, a], along[:, b], out=torques[:, :, axis])
-            torques[:, :, axis] -= levers[:, :, b] * along[:, a]
-        slopes = np.matmul(self._axes, torques, out=levers)
+        dtype = skeleton.joints.dtype
+        vertices = np.array(points.vertices, np.int64, order="C", ndmin=3)
+        weights = np.array(points.weights, dtype, order="C", ndmin=3)
+        given = (body.corners(skeleton, points), directions, skeleton.transforms, skeleton.joints, self._axes)
+        slopes = np.zeros((frames, len(self.joints), 3, rows * count), dtype)
+        tree = (body.weights, body.parent_index, self._places)
+        sums = np.zeros((body.num_joints, 4))
+        _turn_parts(vertices, weights, *(np.array(a, dtype, order="C") for a in given), *tree, sums, slopes)
         if self.body.pose_dirs is not None:
             slopes += self._by_pose_blend_shapes(self.body.pose_dirs, points, directions)
-        return slopes.reshape(frames, -1, size)
+        return slopes.reshape(frames, -1, rows * count)
 
     def by_shape(
         self, points: SurfacePoints, directions: Float[np.ndarray, "frames points rows 3"], betas: int
@@ -102,16 +98,6 @@ class Jacobian:
     def _shares(self, points: SurfacePoints) -> Float[np.ndarray, "#frames points corners joints"]:
         shares = self.body.weights.take(points.vertices, 0) * points.weights[..., None]
         return shares if shares.ndim == 4 else shares[None]
-
-    def _parts(self, points: SurfacePoints, rows: int) -> Float[np.ndarray, "frames joints 3 rows*points"]:
-        """What each joint adds to each posed point."""
-        corners = np.pad(self.body.corners(self.skeleton, points), [(0, 0)] * 3 + [(0, 1)], constant_values=1)
-        by_corner = (np.tile(own.transpose(2, 0, 3, 1), rows) for own in (self._shares(points), corners))
-        moments = (
-            share[:, :, None] * corner[:, None]
-            for share, corner in zip(*map(contiguous, by_corner), strict=True)
-        )
-        return self.skeleton.transforms @ reduce(np.add, moments)
 
     def _by_corner(
         self, points: SurfacePoints, directions: np.ndarray
@@ -143,6 +129,54 @@ class Jacobian:
         shifts = (body.ancestors @ bones.reshape(*bones.shape[:2], 3 * used)).reshape(bones.shape)
         shifts += rest[0] - rotations @ rest
         return shifts.swapaxes(1, 2).reshape(len(shifts), 3 * body.num_joints, used)
+
+
+@kernel
+def _turn_parts(
+    vertices: Int[np.ndarray, "#frames points corners"],
+    weights: Float[np.ndarray, "#frames points corners"],
+    corners: Float[np.ndarray, "#frames points corners 3"],
+    directions: Float[np.ndarray, "frames points rows 3"],
+    transforms: Float[np.ndarray, "frames joints 3 4"],
+    pivots: Float[np.ndarray, "frames joints 3"],
+    axes: Float[np.ndarray, "frames moved angles 3"],
+    skin: Float[np.ndarray, "vertices joints"],
+    parents: Int[np.ndarray, " joints"],
+    places: Int[np.ndarray, " joints"],
+    sums: Float[np.ndarray, "joints 4"],
+    slopes: Float[np.ndarray, "frames moved angles rows*points"],
+) -> None:
+    """A joint turns, about itself, the parts of a point that hang from it. Most joints carry none.
+
+    `sums` gathers those parts and their weight from the tips of the tree to its root, and is left at zero.
+    """
+    frames, count, rows = directions.shape[:3]
+    for t in range(frames):
+        for p in range(count):
+            for c in range(vertices.shape[2]):
+                rest, shares = corners[t % len(corners), p, c], skin[vertices[t % len(vertices), p, c]]
+                weight = weights[t % len(weights), p, c]
+                for j in range(len(shares)):
+                    if shares[j] != 0:
+                        for i in range(3):
+                            row = transforms[t, j, i]
+                            part = row[0] * rest[0] + row[1] * rest[1] + row[2] * rest[2] + row[3]
+                            sums[j, i] += weight * shares[j] * part
+                        sums[j, 3] += weight * shares[j]
+            for j in range(len(parents) - 1, -1, -1):
+                own, pivot, place = sums[j], pivots[t, j], places[j]
+                if own[3] == 0:
+                    continue
+                x, y, z = own[0] - own[3] * pivot[0], own[1] - own[3] * pivot[1], own[2] - own[3] * pivot[2]
+                for r in range(rows if place >= 0 else 0):
+                    d = directions[t, p, r]
+                    u, v, w = y * d[2] - z * d[1], z * d[0] - x * d[2], x * d[1] - y * d[0]
+                    for angle in range(3):
+                        axis = axes[t, place, angle]
+                        slopes[t, place, angle, r * count + p] = axis[0] * u + axis[1] * v + axis[2] * w
+                for i in range(4):
+                    sums[parents[j], i] += own[i]
+                    own[i] = 0
 
 
 def _through(basis: np.ndarray, points: SurfacePoints, by_corner: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def fit(
     smoothing: Annotated[float, Option(help="Strength of temporal smoothness; 0 turns it off.")] = 1.0,
     silhouette: Annotated[str, Option(help="outline; softras or pytorch3d are slow references.")] = "outline",
     solver: Annotated[str | None, Option(help="lm, or adam for the slow reference.")] = None,
-    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    device: Annotated[str, Option(help="cpu or cuda, for drawing soft silhouettes.")] = "cpu",
     vertices: Annotated[bool, Option("--vertices", help="Also store every frame's mesh.")] = False,
     report: Annotated[bool, Option(help="Write the report and the overlay videos.")] = True,
     overwrite: Overwrite = False,

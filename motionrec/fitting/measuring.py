@@ -10,6 +10,7 @@ from motionrec.body.skinning import Skeleton, SurfacePoints
 from motionrec.core.camera import Camera
 from motionrec.core.fit import Fit, Flag
 from motionrec.core.masks import mask_iou
+from motionrec.fitting.energy.raster import silhouette
 from motionrec.fitting.energy.total import Energy, Stage
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.init.sides import crossed_ends
@@ -37,6 +38,7 @@ def summarise(
     notes: Sequence[str] = (),
     warnings: Sequence[str] = (),
 ) -> FitResult:
+    """`energy` is that of the whole recording, with every point that was observed."""
     scene = energy.scene
     individual = energy.individual
     settings = energy.settings
@@ -234,8 +236,6 @@ def _nearer_side(
 
 def _overlaps(energy: Energy, skeleton: Skeleton, view: MatchedView) -> Float[np.ndarray, "frames 2"]:
     """The IoU with each mask, and how much of its legs, the lowest third, the model covers."""
-    from motionrec.fitting.energy.raster import silhouette  # Only a fit with masks loads numba.
-
     assert view.masks
     masks = view.masks
     faces = energy.model.faces

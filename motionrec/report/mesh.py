@@ -70,15 +70,16 @@ def paint(
 ) -> None:
     """`draw_mesh` for vertices that are already shaded. Faces that look away are left out."""
     seen = (depths > 0) & np.isfinite(pixels[:, 0] + pixels[:, 1] + shades)
+    if not seen.any():
+        return
     corners = np.column_stack([pixels, 1 / depths.clip(1e-9), _LEVELS * shades]).astype(np.float64)
-    (left, top), (right, bottom) = (
-        end(corners.T[:2], 1, where=seen, initial=first).clip(0, image.shape[1::-1]).astype(int)
-        for end, first in ((np.min, np.inf), (np.max, 0))
-    )
+    shown = corners.T[:2].compress(seen, 1)
+    (left, top), (right, bottom) = np.clip([shown.min(1), shown.max(1)], 0, image.shape[1::-1]).astype(int)
     window = image[top : bottom + 1, left : right + 1]
     if not window.size:
         return
-    corners -= [left, top, 0, 0]
+    corners[:, 0] -= left
+    corners[:, 1] -= top
     faces = faces if seen.all() else faces[seen[faces].all(1)]
     levels = np.zeros(window.shape[:2], np.uint8)
     _shade_nearest(corners, faces.astype(np.uint32), np.zeros(levels.shape, np.float32), levels)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from motionrec.body.jacobian import linearise
 from motionrec.body.joints import mirror_poses
 from motionrec.body.model import SurfacePoints
+from motionrec.body.skinning import Body
 from motionrec.body.surface import twins
 from motionrec.core.errors import InputError
 
@@ -34,6 +35,15 @@ def test_agrees_with_smplx(corrected, seed, spread):
     vertices, joints = lbs(betas.expand(2, -1), poses, *arrays, torch.tensor(model.parents), model.weights)
     assert (model(betas, poses, trans) - vertices - trans[:, None]).abs().max() < 1e-5
     assert (model.skeleton(betas, poses, trans).joints - joints - trans[:, None]).abs().max() < 1e-5
+
+
+@given(seed=st.integers(0, 2**32), spread=st.sampled_from([0, 0.4, 2]))
+def test_numpy_poses_the_model_as_torch_does(corrected, seed, spread):
+    inputs, body = parameters(seed, spread=spread), Body.of(corrected)
+    for ours, theirs in ((None, None), (body.landmarks(NAMES), corrected.landmarks(NAMES))):
+        found = body.forward(*(tensor.numpy() for tensor in inputs), ours)
+        assert found.dtype == np.float32
+        np.testing.assert_allclose(found, corrected(*inputs, theirs), atol=1e-5)
 
 
 def test_points_lie_on_the_posed_mesh(corrected):

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from motionrec import InputError
 from motionrec.body.gaits import Gait, generate_gait
+from motionrec.body.horse.centres import to_joint_centres
 from motionrec.body.joints import JOINT
 from motionrec.body.load import load_model
 from motionrec.body.model import BodyModel
@@ -17,14 +18,15 @@ from motionrec.body.names import mirror_name
 from motionrec.core.camera import Camera
 from motionrec.core.fit import Flag
 from motionrec.core.masks import trace
-from motionrec.core.points import Markers
+from motionrec.core.points import OWN_SCORER, Keypoints, Markers
 from motionrec.fitting import fit as fitting
 from motionrec.fitting.fit import Fitter, fit_markers
 from motionrec.fitting.individual import fitted_model
 from motionrec.fitting.scene import Observations, View
 from motionrec.fitting.settings import Settings
 from motionrec.report.fit_overlay import meshes
-from motionrec.samples.studio import generate_studio
+from motionrec.runtime import parallel
+from motionrec.samples.studio import POINTS, generate_studio
 
 QUICK = Settings(shape_frames=6)
 HIND = ("hock", "hind_fetlock", "hind_hoof")
@@ -223,6 +225,47 @@ def test_smoothing_and_windows_keep_the_asymmetry(seven_markers, monkeypatch):
     monkeypatch.setattr(fitting, "WINDOW", 70)
     markers, _ = seven_markers
     assert (fit_markers(markers).markers - markers.positions)[:, :3, 2].std(0).max() < 0.0007
+
+
+def test_windows_on_several_threads_give_the_same_fit(seven_markers, monkeypatch):
+    monkeypatch.setattr(fitting, "WINDOW", 50)
+    monkeypatch.setattr(parallel, "usable_cores", lambda: 3)
+    poses = []
+    for threads in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        poses.append(fit_markers(seven_markers[0]).poses)
+    np.testing.assert_array_equal(*poses)
+
+
+def test_a_leaning_horse_is_called_unbelievable_and_not_badly_fitted(studio):
+    view = replace(studio.observations.views[0], masks=None)
+    turn = Rotation.from_euler("x", 35, degrees=True).as_matrix()
+    fitter = Fitter(replace(studio.observations, markers=None, views=[view]), settings=QUICK)
+    state = fitter.fit_window(range(fitter.scene.frames), fitter.fit_shape())
+    (seen,) = fitter.observed.views
+    camera = replace(seen.camera, rotation=seen.camera.rotation @ turn.T)
+    fitter.observed = replace(fitter.observed, views=[replace(seen, camera=camera)])
+    root = fitter.individual.model.rest_joints(fitter.individual.blend(state.shape))[0]
+    result = fitter.result([state.turned(turn, np.zeros(3), root)])
+    assert result.headline().endswith("0% fitted badly, 100% not believable")
+    assert result.metrics()["poor_share"] == 0
+    assert "not believable" in result.fit.warnings[-1]
+
+
+def test_the_trackers_limb_points_are_the_joints_centres(studio):
+    model = load_model()
+    truth = model.animate(studio.motion, model.landmarks(POINTS))
+    offsets = torch.tensor(to_joint_centres(POINTS)).float()
+    centres = model.animate(studio.motion, replace(model.landmarks(POINTS), offsets=offsets))
+    views = [
+        View(
+            v.camera,
+            Keypoints(v.camera.project(centres), np.ones(truth.shape[:2]), POINTS, scorer=OWN_SCORER),
+        )
+        for v in studio.observations.views
+    ]
+    fit = run(studio.observations, markers=None, views=views).fit
+    assert np.linalg.norm(fit["left_hock"] - truth[:, POINTS.index("left_hock")], axis=1).mean() < 0.01
 
 
 def test_a_limb_on_the_ground_is_straight(seven_markers):

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -77,6 +79,15 @@ def test_keypoints_alone_say_what_is_assumed(studio_folder, tmp_path):
     stored = motionrec.read_fit(tmp_path)
     assert stored.scale == "assumed" and "30 frames/s is assumed" in stored.notes[0]
     assert all(word in " ".join(result.notes) for word in ("--height", "--fps", "focal length"))
+
+
+def test_the_command_loads_no_torch(studio_folder, tmp_path):
+    inputs = {"markers": "markers.csv", "calibration": "calibration.toml", "masks": "side_masks.mp4"}
+    options = [f"--{name}={studio_folder / file}" for name, file in inputs.items()]
+    script = "import sys; from motionrec.cli.main import app; app(standalone_mode=False); "
+    script += "assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, "fit", *options, f"--out={tmp_path / 'fit'}"], check=True)
+    assert (tmp_path / "fit/overlay_side.mp4").exists()
 
 
 def test_a_killed_fit_resumes_to_the_same_result(studio_folder, tmp_path, monkeypatch):

@@ -16,22 +16,30 @@ def sample_outline(contours: Contours, size: Size, scale: float) -> Float[np.nda
     `scale` is the camera's pixels to the mask's.
     """
     samples = np.zeros((5, SAMPLES), np.float32)
-    chains = [np.vstack([chain[:, 0], chain[:1, 0]]).astype(float) for chain in contours]
-    walked = [np.concatenate([[0], np.hypot(*np.diff(chain, axis=0).T).cumsum()]) for chain in chains]
+    # Points are complex numbers, so that x and y are interpolated together.
+    chains = [np.concatenate([chain, chain[:1]]).astype(float).view(complex).ravel() for chain in contours]
+    walked = [np.concatenate([[0], np.abs(np.diff(chain)).cumsum()]) for chain in chains]
     spacing = max(sum(along[-1] for along in walked) / SAMPLES, 1.0)
+    around = np.array([[0], [-1], [1]]) * max(spacing / 2, 2)
     filled = 0
     for chain, along in zip(chains, walked, strict=True):
         if (count := int(along[-1] / spacing)) < 6:
             continue
-        steps = (
-            np.arange(count) * along[-1] / count + np.array([[0], [-1], [1]]) * max(spacing / 2, 2)
-        ) % along[-1]
-        (x, *around_x), (y, *around_y) = (np.interp(steps, along, axis) for axis in chain.T)
-        normal = np.array([around_y[0] - around_y[1], around_x[1] - around_x[0]])
-        normal /= np.hypot(*normal).clip(1e-9)
+        steps = np.arange(count) * along[-1] / count + around
+        point, before, after = np.interp(steps - along[-1] * np.floor(steps / along[-1]), along, chain)
+        normal = 1j * (after - before) / np.maximum(np.abs(after - before), 1e-9)
+        x, y = point.real, point.imag
         inside = (x > 1) & (y > 1) & (x < size[0] - 2) & (y < size[1] - 2)
         # Chains run through the centres of the mask's last pixels.
-        edge = (np.array([x, y]) + 0.5 * normal + 0.5) * scale - 0.5
-        samples[:, filled : filled + count] = [*edge, *normal * inside, inside * along[-1] / count * scale]
+        edge = (point + 0.5 * normal + (0.5 + 0.5j)) * scale - (0.5 + 0.5j)
+        own = samples[:, filled : filled + count]
+        own[0], own[1], own[2], own[3], own[4] = (
+            edge.real,
+            edge.imag,
+            normal.real,
+            normal.imag,
+            along[-1] / count * scale,
+        )
+        own[2:] *= inside
         filled += count
     return samples

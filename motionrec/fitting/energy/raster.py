@@ -44,6 +44,7 @@ def match_outlines(
     third column is the pixels in a metre.
     """
     frames, _, count = samples.shape
+    assert count <= _SAMPLE_BITS + 1
     faces, edges = _topology(faces)
     # Everything is matched in the cells of a grid that fits the mesh.
     points = np.ascontiguousarray(pixels.mT, np.float32)

@@ -10,6 +10,7 @@ from motionrec.body.skinning import Skeleton, SurfacePoints
 from motionrec.body.surface import unit
 from motionrec.fitting.energy.outlines import sample_outline
 from motionrec.fitting.energy.priors import PosePriors, Smoothness
+from motionrec.fitting.energy.raster import match_outlines
 from motionrec.fitting.energy.terms import HeightTerm, KeypointTerm, MarkerTerm, OutlineTerm, Term
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.scene import MatchedView, Scene
@@ -19,6 +20,7 @@ from motionrec.fitting.state import State
 # Geman-McClure scales, in standard deviations.
 MARKER_SCALE, KEYPOINT_SCALE, OUTLINE_SCALE = 8.0, 4.0, 4.0
 BATCH, MASKED_BATCH = 64, 24
+"""Frames that are linearised at once, without masks and with them."""
 MANY_MARKERS = 32
 SOLE_SD, FLOOR_SD, SLIP_SD = 0.012, 0.006, 0.012
 """Metres: of a sole under its marker, of one on the floor, and of a planted toe about its place."""
@@ -187,8 +189,6 @@ class Energy:
         )
 
     def _outline(self, index: int, vertices: np.ndarray, zoom: np.ndarray, stage: Stage) -> Term:
-        from motionrec.fitting.energy.raster import match_outlines  # Only a fit with masks loads numba.
-
         camera = self.scene.views[index].camera
         assert camera.size
         sigma = self.settings.outline_sigma * zoom

@@ -12,6 +12,7 @@ from motionrec.body.surface import nearest_rotations
 from motionrec.core.camera import Camera
 from motionrec.core.errors import InputError
 from motionrec.core.masks import mask_iou
+from motionrec.fitting.energy.raster import silhouette
 from motionrec.fitting.individual import Individual
 from motionrec.fitting.scene import UP, MatchedView, PointTracks, Scene
 from motionrec.fitting.state import State
@@ -172,8 +173,6 @@ def _boxes(view: MatchedView) -> Float[np.ndarray, "frames 4"]:
 
 
 def _overlaps(view: MatchedView, frame: int, pixels: np.ndarray, faces: np.ndarray) -> list[float]:
-    from motionrec.fitting.energy.raster import silhouette  # Only a fit with masks loads numba.
-
     assert view.masks and view.camera.size
     chains = view.masks.contours[frame]
     x, y, width, height = cv2.boundingRect(np.concatenate(chains))

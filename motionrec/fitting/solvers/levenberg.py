@@ -10,7 +10,7 @@ from scipy.linalg.lapack import sposv, spotrf, strtri
 from motionrec.fitting.energy.priors import Quadratic, ShapePrior, Smoothness
 from motionrec.fitting.energy.slopes import Slopes, linearised, unknowns_of
 from motionrec.fitting.energy.total import Energy, Stage
-from motionrec.fitting.solvers.banded import solve_chain
+from motionrec.fitting.solvers.banded import Chain
 from motionrec.fitting.state import State
 
 START_DAMPING, MIN_DAMPING = 100.0, 5.0
@@ -32,6 +32,7 @@ class Levenberg:
         self._joints = _observed_joints(energy)
         self._free = unknowns_of(self._joints)
         self._precision = np.pad(energy.priors.precision, (6, 0))[np.ix_(self._free, self._free)]
+        self._chain: Chain | None = None
 
     def run(self, stages: Sequence[Stage], regulariser: Regulariser = None, extra: int = 0) -> None:
         """One step at each stage, then up to `extra` more at the last, until the energy settles.
@@ -47,11 +48,21 @@ class Levenberg:
                 break
             gain = self._step(stages[-1], regulariser)
 
-    def _step(self, stage: Stage, regulariser: Regulariser) -> float:
-        """Returns the share of the energy that the step removed."""
+    def finish(self, first: Stage, last: Stage, smoothness: Smoothness | None, extra: int) -> None:
+        """As `run`, from a start that is probably one step away from the minimum.
+
+        The second step reuses the first one's matrix, at half the cost, and shows whether more are needed.
+        """
+        self._step(first, smoothness)
+        if self._step(last, smoothness, self._chain) >= SETTLED:
+            self.run([last], smoothness, extra)
+
+    def _step(self, stage: Stage, regulariser: Regulariser, chain: Chain | None = None) -> float:
+        """Returns the share of the energy that the step removed, or 1 if it failed and so says nothing."""
         state, free = self.state, self._free
         shaping = isinstance(regulariser, ShapePrior)
-        hessian = np.empty((len(state), len(free), len(free)), np.float32)
+        self._chain = None
+        hessian = np.empty((0 if chain else len(state), len(free), len(free)), np.float32)
         gradient = np.empty((len(state), len(free)), np.float32)
         costs = np.empty(len(state), np.float32)
         terms, mixed, shared = [], [], []
@@ -59,7 +70,8 @@ class Levenberg:
             slopes = linearised(energy, state[frames], stage, self._joints, shaping)
             terms.append(slopes.terms)
             costs[frames], gradient[frames] = slopes.cost, slopes.gradient()
-            self._fill_hessian(hessian[frames], slopes, self.damping[frames])
+            if not chain:
+                self._fill_hessian(hessian[frames], slopes, self.damping[frames])
             if shaping:
                 mixed.append(_mixed_hessian(slopes, len(state.shape)))
                 shared.append(_shape_quadratic(slopes, len(state.shape)))
@@ -69,8 +81,8 @@ class Levenberg:
             shared.append(regulariser.quadratic(state.shape))
             step[:, free], shape_step = _solve_shared(hessian, gradient, np.concatenate(mixed), shared)
         elif isinstance(regulariser, Smoothness):
-            gradient += regulariser.gradient(state)[:, free]
-            step[:, free] = -solve_chain(hessian, regulariser.stiffness[np.ix_(free, free)], gradient)
+            self._chain = chain or Chain(hessian, regulariser.stiffness[np.ix_(free, free)])
+            step[:, free] = -self._chain.solve(gradient + regulariser.gradient(state)[:, free])
         else:
             step[:, free] = -np.stack(list(map(_solve, hessian, gradient)))
         step, shape_step = (np.nan_to_num(own, posinf=0, neginf=0) for own in (step, shape_step))
@@ -94,7 +106,8 @@ class Levenberg:
         self.damping *= np.where(lengths == 1, 0.3, 8.0)
         self.damping = self.damping.clip(MIN_DAMPING, 1e7)
         self.cost = float(after.sum())
-        return 1 - self.cost / float(before.sum()) if lengths.any() else 1.0
+        failed = not lengths.any() or (chain and lengths.min() < 1)
+        return 1.0 if failed else 1 - self.cost / float(before.sum())
 
     def _fill_hessian(self, hessian: np.ndarray, slopes: Slopes, damping: np.ndarray) -> None:
         np.matmul(slopes.by_step, slopes.by_step.mT, out=hessian)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -78,7 +79,7 @@ def _pictures(path: Path) -> list[Path]:
 
 def _foreground(image: np.ndarray, lossy: bool) -> np.ndarray:
     if image.ndim == 3:
-        image = np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
+        image = reduce(np.maximum, cv2.split(image)[:3])
     brightest = image.max()
     if brightest > LARGEST_LABEL:
         mask = image > brightest // 2

@@ -13,7 +13,7 @@ from motionrec.fitting.energy.total import Energy, Stage
 from motionrec.fitting.fit import Fitter
 from motionrec.fitting.settings import Settings
 from motionrec.fitting.solvers.adam import energy_gradients
-from motionrec.fitting.solvers.banded import solve_chain
+from motionrec.fitting.solvers.banded import Chain
 from motionrec.fitting.state import State, joined
 
 QUICK = Settings(shape_frames=6)
@@ -64,7 +64,7 @@ def test_banded_solver_agrees_with_a_dense_one(frames, strength):
     right, second = random.normal(size=(frames, 6)), np.diff(np.eye(frames), 2, axis=0)
     dense = block_diag(*blocks) + np.kron(second.T @ second, stiffness)
     np.testing.assert_allclose(
-        solve_chain(blocks, stiffness, right).ravel(), np.linalg.solve(dense, right.ravel()), 1e-3, 1e-4
+        Chain(blocks, stiffness).solve(right).ravel(), np.linalg.solve(dense, right.ravel()), 1e-3, 1e-4
     )
 
 
