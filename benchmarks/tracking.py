@@ -2,7 +2,8 @@
 
     python benchmarks/tracking.py [clips] [photos] [masks] [generated] [speed] [length] [--run RUN]
 
-`clips`, `photos` and `masks` need MOTIONREC_DATA. `masks` keeps SAM 2's masks in MOTIONREC_MASKS.
+`clips`, `photos` and `masks` need MOTIONREC_DATA. `masks` keeps SAM 2's masks in MOTIONREC_MASKS;
+those behind docs/results.md were made without int8.
 `speed` runs the command in float32, start-up included, against HRNet-W32 alone on every frame at 256x256.
 """
 
