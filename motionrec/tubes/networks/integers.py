@@ -222,6 +222,10 @@ class _Convolution(nn.Module):
         self._geometry = layer.stride, layer.padding, layer.dilation, layer.groups
         self._type = None if output else torch.float32
 
+    def __deepcopy__(self, memo: Any) -> Self:
+        """Its weights never change, and cannot be copied once oneDNN has laid them out."""
+        return self
+
     def forward(self, values: Tensor) -> Tensor:
         if values.is_floating_point():
             pixels = values.float().permute(0, 2, 3, 1).contiguous()

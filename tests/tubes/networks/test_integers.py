@@ -66,7 +66,7 @@ def test_integers_follow_floats_whatever_else_is_in_the_batch(inputs, kernel, in
     assert output and not any(isinstance(layer, nn.Conv2d) for layer in fast.modules())
     for values, expected in zip(fast(pictures), network(pictures), strict=True):
         assert error(values, expected) < 0.08
-    assert torch.equal(fast(pictures[2:3])[0], fast(pictures)[0][2:3])
+    assert torch.equal(copy.deepcopy(fast)(pictures[2:3])[0], fast(pictures)[0][2:3])
 
 
 def test_a_network_with_another_activation_stays_in_floats():
