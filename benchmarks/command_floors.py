@@ -99,6 +99,44 @@ def decode_and_backbones():
     return rest(two_streams(4, 256, 192, training=False), frames // 3 // 4)
 
 
+def decode_and_detr(rate, other_step, other_rate):
+    """Decoding, with DETR and one other network, each on so many pictures for a second of video."""
+    import av
+    import numpy as np
+
+    from motionrec.perception.detr import ObjectDetector
+
+    decode()
+    seconds = av.open("video.mp4").duration / av.time_base
+    detector, picture = ObjectDetector(), np.zeros((288, 512, 3), np.uint8)
+    detecting = rest(lambda: detector.queries(picture), round(rate * seconds))
+    return detecting + rest(other_step, round(other_rate * seconds))
+
+
+def decode_and_track_poses(rate=15):
+    import numpy as np
+
+    from motionrec.pose.crops import SIDE
+    from motionrec.pose.features import Features
+    from motionrec.pose.model import PoseModel
+
+    backbone, crop = Features(PoseModel.load().blocks), np.zeros((1, SIDE, SIDE, 3), np.uint8)
+    return decode_and_detr(1, lambda: backbone(crop), rate)
+
+
+def decode_and_gait_poses():
+    return decode_and_track_poses(10)
+
+
+def decode_and_phrases():
+    import numpy as np
+
+    from motionrec.perception.xclip import FRAMES, SIDE, XClip
+
+    network, frames = XClip(), np.zeros((FRAMES, SIDE, SIDE, 3), np.uint8)
+    return decode_and_detr(1.5, lambda: network.encode_frames(frames), 0.75)
+
+
 def pictures():
     """Reads every third frame, and returns their number."""
     import cv2

@@ -49,6 +49,14 @@ def _run() -> None:
         motionrec.train("experiment=tubes", "data.sample={train: 12, test: 2}", *brief, out="../run")
 
 
+def trot(scale: int) -> None:
+    """5 s of a horse at 1080p and 60 frames a second."""
+    from tracking import full_hd
+
+    full_hd(5 * scale)
+    Path("trot.mp4").rename("video.mp4")
+
+
 def rooms(scale: int) -> None:
     """50 labelled videos of 64 frames."""
     from motionrec.samples.rooms import SampleSize, generate_rooms

@@ -1,19 +1,22 @@
 """`detect --find` and `experiment=tubes_pretrained`: accuracy on J-HMDB and UCF101-24, speed and memory.
 
-    python benchmarks/pretrained.py --jhmdb FOLDER [--out FOLDER] [trained] [phrases] [speed]
+    python benchmarks/pretrained.py --jhmdb FOLDER [--out FOLDER] [trained] [phrases] [long] [speed]
 
 FOLDER holds J-HMDB's class folders and its pickle. MOTIONREC_DATA gives `ucf24` and `jhmdb/phrases.csv`.
+The networks see each clip once for all parts. `--out` keeps that too, so empty it after changing them.
 """
 
 import argparse
 import csv
 import os
+import pickle
 import tempfile
 from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from unittest import mock
 
+import joblib
 import numpy as np
 from commands import measure
 
@@ -39,6 +42,22 @@ def show(title, runs, prefix=""):
     print(f"{title}: {means}; at 0.5 by split {table[:, 1].round(3)}", flush=True)
 
 
+def seeing_once(folder):
+    """Within it, what the networks saw in a clip is kept in `folder`, and replayed."""
+    windows = observing.Observer.windows
+    folder.mkdir(exist_ok=True)
+
+    def replayed(observer, images, with_movers):
+        images = list(images)
+        file = folder / joblib.hash((len(images), images[0], images[-1]))
+        if not file.exists():
+            file.write_bytes(pickle.dumps(list(windows(observer, images, with_movers=True))))
+        for window in pickle.loads(file.read_bytes()):
+            yield window._replace(actors=[one for one in window.actors if with_movers or one.prominence])
+
+    return mock.patch.object(observing.Observer, "windows", replayed)
+
+
 def trained(jhmdb, ucf24, out):
     def run(name, *overrides):
         quiet = "trainer.enable_progress_bar=false"
@@ -48,7 +67,9 @@ def trained(jhmdb, ucf24, out):
         settings = f"data.root={jhmdb}", f"data.shots={shots}"
         runs = [run(f"jhmdb-{shots}-{split}", *settings, f"data.split={split}") for split in SPLITS]
         show(f"J-HMDB, shots={shots}", runs, "test/")
-    show("ucf24", [run("ucf24", f"data.root={ucf24}")], "test/")
+    metrics = run("ucf24", f"data.root={ucf24}")
+    show("ucf24", [metrics], "test/")
+    print("ucf24, online:", {name: f"{value:.3f}" for name, value in metrics.items() if "online" in name})
 
 
 def phrases(title, tests, wording):
@@ -107,12 +128,14 @@ def main():
         out.mkdir(parents=True, exist_ok=True)
         if "speed" in arguments.parts:  # first, while this process is smaller than its children
             speed(data / "ucf24", out)
-        if "trained" in arguments.parts:
-            trained(arguments.jhmdb, data / "ucf24", out)
-        if "phrases" in arguments.parts:
+        with seeing_once(out / "seen"):
             wording = dict(list(csv.reader((data / "jhmdb/phrases.csv").read_text().splitlines()))[1:])
-            phrases("J-HMDB", [read_dataset(arguments.jhmdb, split=split).test for split in SPLITS], wording)
-            phrases("ucf24", [read_dataset(data / "ucf24").test], UCF_PHRASES)
+            if "trained" in arguments.parts:
+                trained(arguments.jhmdb, data / "ucf24", out)
+            if "phrases" in arguments.parts:
+                tests = [read_dataset(arguments.jhmdb, split=split).test for split in SPLITS]
+                phrases("J-HMDB", tests, wording)
+                phrases("ucf24", [read_dataset(data / "ucf24").test], UCF_PHRASES)
 
 
 if __name__ == "__main__":

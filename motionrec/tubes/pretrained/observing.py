@@ -23,7 +23,7 @@ from motionrec.tubes.pretrained.features import FLOW_CELLS, Observed
 from motionrec.tubes.pretrained.movers import mover
 from motionrec.tubes.pretrained.windows import Stay, crop_boxes, cropped, in_windows, stays
 
-SAMPLING = Analysis(rate=8.0, side=222)
+SAMPLING = Analysis(rate=8.0, side=222, flow="fast")
 """The steps of a video, and the size at which their flow is measured."""
 _USUAL_ACTORS = 3
 _MIN_PROMINENCE = 0.3  # as a share of the most prominent actor's
