@@ -22,8 +22,6 @@ SIDE = 512
 _MEAN, _STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 _BOX_CORNER_LABELS = [2, 3]
 _LARGE_PARTS = ("vision_encoder", "memory_attention", "memory_encoder")
-_REMEMBERED = 2
-"""The recent frames that it attends to, besides the prompted ones. It was published with six."""
 
 Image = UInt8[np.ndarray, "height width 3"]
 
@@ -81,7 +79,7 @@ class Tracker:
         session.remove_point_inputs(index, self._frame)
         session.remove_mask_inputs(index, self._frame)
         outputs = session.output_dict_per_obj[index]
-        stale = self._frame - _REMEMBERED
+        stale = self._frame - self._model.config.max_object_pointers_in_encoder
         outputs["non_cond_frame_outputs"].pop(stale, None)
         session.frames_tracked_per_obj[index].pop(stale, None)
         for frame in list(outputs["cond_frame_outputs"])[:-2]:

@@ -134,12 +134,15 @@ def _track(
 
 
 def _reversed(frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Last first, by way of the disk."""
+    """Last first, by way of the disk. The last is kept exact, since JPEG can change what a prompt selects."""
     with tempfile.TemporaryDirectory() as folder:
         files = []
+        last = next(frames)
         for index, frame in enumerate(frames):
             files.append(Path(folder) / f"{index}.jpg")
-            files[-1].write_bytes(cv2.imencode(".jpg", frame[..., ::-1])[1].tobytes())
+            files[-1].write_bytes(cv2.imencode(".jpg", last[..., ::-1])[1].tobytes())
+            last = frame
+        yield last
         for file in reversed(files):
             yield read_image(file)
 
