@@ -18,6 +18,7 @@ from unittest import mock
 
 import joblib
 import numpy as np
+import torch
 from commands import measure
 
 import motionrec
@@ -25,6 +26,7 @@ from motionrec.io.tubes.datasets import read_dataset
 from motionrec.io.video.reader import open_video, write_video
 from motionrec.perception import xclip
 from motionrec.tubes.pretrained import observing
+from motionrec.tubes.pretrained.vocabulary import other_actions
 
 SPLITS = (1, 2, 3)
 FIGURES = ("video_map_20", "video_map_50", "video_map_75", "frame_map_50", "act_video_map_50")
@@ -72,18 +74,49 @@ def trained(jhmdb, ucf24, out):
     print("ucf24, online:", {name: f"{value:.3f}" for name, value in metrics.items() if "online" in name})
 
 
+def searched(path, name, detectors):
+    """What each detector finds in one pass of the networks."""
+    video = open_video(path)
+    observer = next(iter(detectors.values())).model.detector.observer
+    windows = list(observer.windows(observing.pictures(video), False))
+    with mock.patch.object(observing.Observer, "windows", return_value=windows):
+        return {kind: detector.search(video, name) for kind, detector in detectors.items()}
+
+
+@cache
+def remembering_network(device, make=xclip.XClip):
+    """One X-CLIP for all detectors, which reads each phrase once."""
+    network, known = make(device), {}
+    encode = network.encode_phrases
+
+    def remembered(phrases):
+        new = [phrase for phrase in phrases if phrase not in known]
+        known.update(zip(new, encode(new), strict=True))
+        return torch.stack([known[phrase] for phrase in phrases])
+
+    network.encode_phrases = remembered
+    return network
+
+
+def long_video(path):
+    """People walk in, stand and walk out for 139 s. Each everyday action is looked for by itself."""
+    detectors = {phrase: motionrec.load_detector(find=phrase) for phrase in other_actions("person")}
+    fixed = {phrase: detector.with_min_score(0.1) for phrase, detector in detectors.items()}
+    for title, own in (("default", detectors), ("--min-score 0.1", fixed)):
+        found = {phrase: video.tubes for phrase, video in searched(path, "long", own).items() if video.tubes}
+        print(
+            f"{path.name}, {title}: {len(found)} of {len(own)} phrases:",
+            {k: len(v) for k, v in found.items()},
+        )
+
+
 def phrases(title, tests, wording):
-    """`tests` are the test lists. The networks see each clip once, and every detector replays that."""
-    with mock.patch.object(xclip, "XClip", cache(xclip.XClip)):
-        together = motionrec.load_detector(find=wording)
-        detectors = {"default": together, "--min-score 0": together.with_min_score(0)}
-        detectors |= {label: motionrec.load_detector(find=phrase) for label, phrase in wording.items()}
-    found = {}
-    for name, clip in {clip.truth.video: clip for clips in tests for clip in clips}.items():
-        video = open_video(clip.path)
-        windows = list(together.model.detector.observer.windows(observing.pictures(video), False))
-        with mock.patch.object(observing.Observer, "windows", return_value=windows):
-            found[name] = {kind: detector.search(video, name) for kind, detector in detectors.items()}
+    """`tests` are the test lists."""
+    together = motionrec.load_detector(find=wording)
+    detectors = {"default": together, "--min-score 0": together.with_min_score(0)}
+    detectors |= {label: motionrec.load_detector(find=phrase) for label, phrase in wording.items()}
+    paths = {clip.truth.video: clip.path for clips in tests for clip in clips}
+    found = {name: searched(path, name, detectors) for name, path in paths.items()}
     for kind in ("default", "--min-score 0"):
         scores = [
             motionrec.score([found[clip.truth.video][kind] for clip in clips], clips) for clips in tests
@@ -115,7 +148,7 @@ def speed(ucf24, out, lengths=(6, 60)):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["trained", "phrases", "speed"])
+    parser.add_argument("parts", nargs="*", default=["trained", "phrases", "long", "speed"])
     parser.add_argument("--jhmdb", type=Path)
     parser.add_argument("--out", type=Path, help="Keep the runs here.")
     arguments = parser.parse_args()
@@ -128,10 +161,12 @@ def main():
         out.mkdir(parents=True, exist_ok=True)
         if "speed" in arguments.parts:  # first, while this process is smaller than its children
             speed(data / "ucf24", out)
-        with seeing_once(out / "seen"):
+        with seeing_once(out / "seen"), mock.patch.object(xclip, "XClip", remembering_network):
             wording = dict(list(csv.reader((data / "jhmdb/phrases.csv").read_text().splitlines()))[1:])
             if "trained" in arguments.parts:
                 trained(arguments.jhmdb, data / "ucf24", out)
+            if "long" in arguments.parts:
+                long_video(data / "videos/one-by-one-person-detection.mp4")
             if "phrases" in arguments.parts:
                 tests = [read_dataset(arguments.jhmdb, split=split).test for split in SPLITS]
                 phrases("J-HMDB", tests, wording)

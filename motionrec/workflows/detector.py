@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from motionrec.tubes.masks.masker import OnlineMasker
 from motionrec.tubes.masks.methods import check_masks
 from motionrec.tubes.model import TubeModel
 from motionrec.tubes.networks.detector import as_detections
-from motionrec.tubes.pretrained.untrained import Phrases, untrained_model
+from motionrec.tubes.pretrained.untrained import Phrases, chance_limit, untrained_model
 
 
 @takes_paths
@@ -51,7 +51,8 @@ def load_detector(
     reuse_freed_memory()
     check_choice(run, find, actor, max_actors)
     model = untrained_model(find, actor, max_actors) if run is None else TubeModel.load(Path(run))
-    detector = TubeDetector(model, None if run is None else Path(run)).with_min_score(min_score)
+    detector = TubeDetector(model, None if run is None else Path(run), allows_for_chance=find is not None)
+    detector = detector.with_min_score(min_score)
     model.detector.prepare(find_device(device))
     return detector
 
@@ -80,6 +81,8 @@ class TubeDetector:
 
     model: TubeModel
     run: Path | None
+    allows_for_chance: bool = False  # whether its limit rises with the length of the video
+    _left_out: list[str] = field(default_factory=list, init=False)
 
     @property
     def classes(self) -> list[str]:
@@ -96,11 +99,11 @@ class TubeDetector:
             return self
         if not -np.inf < min_score <= (np.inf if self.model.design.has_margins else 1):
             raise InputError(f"min_score is {min_score}", remedy="Give a score from 0 to 1.")
-        return replace(self, model=self.model.with_min_score(min_score))
+        return replace(self, model=self.model.with_min_score(min_score), allows_for_chance=False)
 
     def doubts(self) -> list[str]:
         """Why the last video's tubes may be incomplete."""
-        return self.model.detector.doubts()
+        return self.model.detector.doubts() + self._left_out
 
     @takes_paths
     def __call__(
@@ -134,7 +137,15 @@ class TubeDetector:
         regions = list(self.model.detector.search(video, self.model.analysis, progress))
         facts = without_tubes(video, name)
         found = decode(as_detections(regions, facts, stride), facts, self.model.classes)
-        return replace(facts, tubes=found.tubes)
+        limit = chance_limit(len(video.times) / video.fps) if self.allows_for_chance else -np.inf
+        tubes = [tube for tube in found.tubes if tube.score >= limit]
+        self._left_out = []
+        if len(tubes) < len(found.tubes):
+            self._left_out.append(
+                f"Tubes that score under {limit:.2f} were left out, since chance gives such scores in a "
+                "video this long. --min-score 0.1 lists them."
+            )
+        return replace(facts, tubes=tubes)
 
     def decision_lag(self, video: Video, delay: float | None) -> tuple[int, float]:
         """The steps for which an online decision waits within `delay`, and the seconds that this comes to."""

@@ -10,6 +10,7 @@ import motionrec
 from motionrec import InputError
 from motionrec.cli.main import app
 from motionrec.io.video.reader import open_video, write_video
+from motionrec.tubes.pretrained.phrases import PhraseScorer
 
 RED = (0, 56, lambda frame: 10 + frame)
 GREEN = (1, 48, lambda frame: 130 - frame)
@@ -35,6 +36,17 @@ def test_a_single_absent_phrase_is_listed_only_with_a_lower_min_score(blocks, st
     [tube], _ = found(blocks(RED), find={"b": "in blue"}, min_score=0)
     assert tube.label == "b" and tube.score < 0.1
     assert found(blocks(GREEN, RED), find="in green", min_score=0.99)[0] == []
+
+
+def test_a_weak_likeness_counts_in_a_short_video_but_not_in_a_long_one(blocks, stand_ins, monkeypatch):
+    monkeypatch.setattr(PhraseScorer, "__call__", lambda self, seen: np.array([0.2]))
+    short = blocks((0, 56, lambda frame: 40))
+    long = [*short] * 8
+    assert len(found(short, find="dancing")[0]) == 1
+    tubes, [warning] = found(long, find="dancing")
+    assert not tubes and "under 0.22" in warning
+    tubes, warnings = found(long, find="dancing", min_score=0.1)
+    assert len(tubes) == 1 and not warnings
 
 
 def test_a_phrase_given_twice_finds_its_action_once(blocks, stand_ins):

@@ -1,5 +1,6 @@
 """Tube models that need no training: of phrases, and of actors alone."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +27,16 @@ _TRACKS = Decoder(
 )
 # An action that starts and ends inside a video pays for two switches, which a chance likeness seldom can.
 _PHRASES = replace(_TRACKS, switch_cost=1.0, threshold=0.1, min_score=0.1, duplicate_overlap=0.5)
+_USUAL_SECONDS = 6.0
+_HIGHEST_LIMIT = 0.5
+
+
+def chance_limit(seconds: float) -> float:
+    """The score that a phrase's tube needs in a video this long.
+
+    Chance likenesses grow with the length, and are e times as rare for each 0.1 of score.
+    """
+    return min(_PHRASES.min_score + 0.1 * math.log(max(seconds / _USUAL_SECONDS, 1)), _HIGHEST_LIMIT)
 
 
 def untrained_model(find: Phrases | None, actor: str | None, max_actors: int | None) -> TubeModel:
