@@ -220,7 +220,14 @@ def analyse(
     partly_slowed = cautions.slowed_in_part(strides) if video else []
     fps = None if cautions.has_wrong_rate(analysis) or partly_slowed else points.fps
     kinematics = measure_kinematics(
-        paths, strides, fps=fps, has_scale=in_metres and not partly_slowed, camera=camera, fit=fit
+        paths,
+        strides,
+        fps=fps,
+        has_scale=in_metres and not partly_slowed,
+        camera=camera,
+        fit=fit,
+        pace=video.pace if video else None,
+        smoothed=_is_coarse(points, fit),
     )
     analysis = replace(analysis, kinematics=kinematics)
     obstacles = [*wrong_size, *partly_slowed, *cautions.find_obstacles(analysis)]

@@ -44,6 +44,7 @@ class VideoChecks:
     ground_seen: float  # from 0 to 1: how well the ground beside the horse showed the camera's motion
     circle: str | None  # the condition, if the horse went round the camera
     timing: TrotTiming | None = None  # if its strides are as quick as a trot's
+    pace: np.ndarray | None = None  # on each frame, the pixels that it goes to the right over the ground
 
 
 @dataclass(frozen=True)

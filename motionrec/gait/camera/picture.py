@@ -19,7 +19,7 @@ def apparent_size(pixels: Trajectories, period: float) -> np.ndarray:
 def in_picture(pixels: Trajectories, upright: Trajectories, view: View) -> Trajectories:
     """The keypoints about the horse's back, upright, facing +x and at the size of its side view `upright`."""
     frames = np.arange(len(pixels.known))
-    scale = np.median(apparent_size(upright, upright.period)) / apparent_size(pixels, upright.period)
+    scale = _metres_in_pixel(pixels, upright)
     centre = signals.smooth_trend(_back(pixels), upright.period)
     x, _, z = np.moveaxis(pixels.positions - centre[:, None], -1, 0)
     turn = np.exp(-1j * np.angle(view.at(frames, np.exp(1j * view.viewpoints.roll))))
@@ -29,6 +29,16 @@ def in_picture(pixels: Trajectories, upright: Trajectories, view: View) -> Traje
     return replace(
         pixels, positions=positions, forward=upright.forward, centre=upright.centre, period=upright.period
     )
+
+
+def travel(pixels: Trajectories, upright: Trajectories, view: View, pace: np.ndarray) -> np.ndarray:
+    """The metres that the horse has gone on each frame, from its `pace` across the picture in pixels."""
+    sideways = view.sideways(np.arange(len(pace))).clip(0.1)
+    return np.cumsum(pace * _metres_in_pixel(pixels, upright) / sideways)
+
+
+def _metres_in_pixel(pixels: Trajectories, upright: Trajectories) -> np.ndarray:
+    return np.median(apparent_size(upright, upright.period)) / apparent_size(pixels, upright.period)
 
 
 def _back(paths: Trajectories) -> np.ndarray:

@@ -176,6 +176,8 @@ def _as_recording(video: Path, stored: dict[str, Any]) -> Recording:
     checks = stored["video"] | {"second": _as_keypoints(stored["video"]["second"])}
     if timing := checks["timing"]:
         checks["timing"] = TrotTiming(timing["period"], np.array(timing["right_fore_swing"], float))
+    if checks["pace"] is not None:
+        checks["pace"] = np.array(checks["pace"], float)
     return Recording(video, _as_keypoints(stored["points"]), video=VideoChecks(**checks))
 
 

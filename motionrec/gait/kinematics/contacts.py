@@ -24,8 +24,11 @@ _REACH = 0.16  # of a stride: no event is farther than this from the end of the 
 _CLEARANCE = 0.006  # of the horse's length: a hoof that is higher has not landed
 
 
-def find_contacts(paths: Trajectories, strides: Sequence[Stride]) -> np.ndarray:
-    """The frames of landing and lift-off: strides x `LIMBS` x 2, with NaN where a hoof was not seen."""
+def find_contacts(paths: Trajectories, strides: Sequence[Stride], smoothed: bool = False) -> np.ndarray:
+    """The frames of landing and lift-off: strides x `LIMBS` x 2, with NaN where a hoof was not seen.
+
+    Points that were `smoothed` between a few poses a stride, as `track` does, show no true acceleration.
+    """
     contacts = np.full((len(strides), 4, 2), np.nan)
     period = float(np.median([stride.end - stride.start for stride in strides]))
     trunk = [point for part in ("withers", "pelvis") for point in paths.parts.get(part, [])]
@@ -33,7 +36,8 @@ def find_contacts(paths: Trajectories, strides: Sequence[Stride]) -> np.ndarray:
     middles, labelled = mid_stances(strides), labelled_limbs(strides)
     at_walk = "walk" in strides[0].gait
     harmonics = (_HARMONICS_IN_VIEW if paths.side_view else _HARMONICS_IN_SPACE)[not at_walk]
-    too_coarse = not at_walk and period < (_MIN_FRAMES_IN_VIEW if paths.side_view else _MIN_FRAMES_IN_SPACE)
+    fewest = _MIN_FRAMES_IN_VIEW if paths.side_view else _MIN_FRAMES_IN_SPACE
+    too_coarse = not at_walk and (smoothed or period < fewest)
     for label, point in enumerate(paths.limbs):
         own = (labelled == label) & np.isfinite(middles)
         if point is None or "hock" in str(paths.landmarks[point]) or not own.any():

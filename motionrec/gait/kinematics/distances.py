@@ -15,6 +15,7 @@ from motionrec.gait.trajectories import Trajectories
 
 _FLAT = np.linspace(0.15, 0.65, 9)  # the part of a stance between the hoof's slide and the lift of its heel
 _MIN_BELT = 0.15  # of the horse's speed; ground that seems to move less is still
+_SAME_GROUND = 0.2  # the share by which the hooves and the background may differ about the distance
 
 
 class Prints:
@@ -44,10 +45,17 @@ class Prints:
         if belt < _MIN_BELT * np.median(np.linalg.norm(self.pace, axis=-1)):
             self.drift = np.zeros_like(self.drift)
 
-    def stride_lengths(self) -> np.ndarray:
-        """How far the trunk goes over the ground in each stride."""
+    def stride_lengths(self, travel: np.ndarray | None = None) -> np.ndarray:
+        """How far the trunk goes over the ground in each stride.
+
+        Its `travel` against a video's background is more exact than tracked hooves, except on a treadmill.
+        """
         ground = signals.mean_of_known(self.drift, 1)
-        return np.linalg.norm(self.pace - ground[:, None], axis=-1).mean(1) * np.diff(self.ends)[:, 0]
+        lengths = np.linalg.norm(self.pace - ground[:, None], axis=-1).mean(1) * np.diff(self.ends)[:, 0]
+        if travel is None:
+            return lengths
+        passed = np.where(np.isnan(lengths), np.nan, np.abs(np.diff(signals.sample(travel, self.ends))[:, 0]))
+        return passed if abs(np.nansum(passed - lengths)) < _SAME_GROUND * np.nansum(lengths) else lengths
 
     def overtrack(self, side: int) -> np.ndarray:
         """How far each hind print lies ahead of the last fore print of its side, which is 0 for the left."""

@@ -9,7 +9,7 @@ from motionrec.body.joints import LIMBS
 from motionrec.core.fit import Fit
 from motionrec.gait import signals
 from motionrec.gait.asymmetry import Estimate
-from motionrec.gait.camera.picture import in_picture
+from motionrec.gait.camera.picture import in_picture, travel
 from motionrec.gait.camera.side_view import View
 from motionrec.gait.kinematics.angles import (
     ANGLE_LIMBS,
@@ -95,6 +95,8 @@ def measure_kinematics(
     has_scale: bool,
     camera: tuple[Trajectories, View] | None = None,
     fit: Fit | None = None,
+    pace: np.ndarray | None = None,
+    smoothed: bool = False,
 ) -> Kinematics:
     """Whatever the points support.
 
@@ -105,6 +107,8 @@ def measure_kinematics(
         has_scale: Whether `paths` are in true metres. If not, there are no distances.
         camera: The keypoints in pixels and their view, if `paths` are a side view.
         fit: The fit that the points are of. It supplies the angles.
+        pace: If a video showed it, the pixels that the horse goes over the ground in each frame.
+        smoothed: Whether the points come from `track`, which fills in between a few poses a stride.
     """
     if not strides:
         return Kinematics()
@@ -112,7 +116,7 @@ def measure_kinematics(
     sideways = camera[1].sideways(frames) if camera else np.ones(len(frames))
     if fit and not camera:
         paths = _with_observed_limbs(paths, fit)
-    contacts = find_contacts(_during(paths, sideways > _FOR_TIMING), strides)
+    contacts = find_contacts(_during(paths, sideways > _FOR_TIMING), strides, smoothed)
     picture = side = _during(paths, sideways > _FOR_SIZES)
     if camera:
         picture = _during(in_picture(camera[0], paths, camera[1]), sideways > _FOR_SIZES)
@@ -124,7 +128,8 @@ def measure_kinematics(
     curves = _curves(angles, strides, contacts)
     measures = _timing(strides, contacts, fps or np.nan) | _extremes(curves)
     if has_scale:
-        measures |= _distances(side, picture, strides, contacts, fps or np.nan)
+        gone = travel(camera[0], paths, camera[1], pace) if camera and pace is not None else None
+        measures |= _distances(side, picture, strides, contacts, fps or np.nan, gone)
     known = {name: measures[name] for name in MEASURES if np.isfinite(measures.get(name, np.nan)).any()}
     return Kinematics(known, curves, contacts, [_lead(stride) for stride in strides])
 
@@ -166,10 +171,15 @@ def _timing(strides: Sequence[Stride], contacts: np.ndarray, fps: float) -> dict
 
 
 def _distances(
-    paths: Trajectories, picture: Trajectories, strides: Sequence[Stride], contacts: np.ndarray, fps: float
+    paths: Trajectories,
+    picture: Trajectories,
+    strides: Sequence[Stride],
+    contacts: np.ndarray,
+    fps: float,
+    gone: np.ndarray | None,
 ) -> dict[str, np.ndarray]:
     prints = Prints(paths, strides, contacts)
-    lengths = prints.stride_lengths()
+    lengths = prints.stride_lengths(gone)
     measures = {"stride_length_m": lengths, "speed_m_s": lengths * fps / np.diff(prints.ends)[:, 0]}
     if picture is not paths:  # A side view keeps each foot's swing, but not its place.
         prints = Prints(picture, strides, contacts)

@@ -109,6 +109,7 @@ def measure_midline(video: Video, keypoints: Keypoints, masks: Masks | None = No
         float(np.nan_to_num(signals.fill_gaps(camera[:, 3].real)).mean()),
         circle_round_camera(camera, read, round(video.width * video.pixel_aspect), view, period),
         timing,
+        np.gradient(positions[:, back, 0].mean(1) - on_every_frame(drift)[:, hooves, 0].mean(1)),
     )
     return Recording(video.path, keypoints, video=checks)
 

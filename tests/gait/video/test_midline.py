@@ -8,6 +8,7 @@ from motionrec.body.gaits import Gait, generate_gait
 from motionrec.body.names import mirror_name
 from motionrec.core.masks import Masks
 from motionrec.core.points import OWN_SCORER, Keypoints
+from motionrec.gait import signals
 from motionrec.gait.analysis import analyse, analyse_recording
 from motionrec.gait.video.midline import measure_midline
 from motionrec.io.video import open_video
@@ -46,6 +47,34 @@ def test_a_trackers_error_that_repeats_with_the_stride_is_not_measured(lame):
     assert pelvis(measured) == pytest.approx(pelvis(true), abs=4)
     assert diffs(measured, "head") == pytest.approx(diffs(true, "head"), abs=4)
     assert measured.finding.limb == "LH"
+
+
+def test_the_background_gives_the_stride_length_unless_the_horse_is_on_a_treadmill(lame):
+    path, true, keypoints = lame
+    recording = measure_midline(open_video(path), keypoints)
+
+    def length(share):
+        video = replace(recording.video, pace=share * recording.video.pace)
+        return (
+            analyse_recording(replace(recording, video=video), 1.6)
+            .kinematics.estimate("stride_length_m")
+            .mean
+        )
+
+    assert length(1.1) == pytest.approx(1.1 * length(1))
+    assert [length(1), length(0)] == pytest.approx(
+        [true.kinematics.estimate("stride_length_m").mean] * 2, rel=0.07
+    )
+
+
+def test_smoothed_hooves_are_not_timed_by_their_acceleration(lame):
+    _, true, keypoints = lame
+    smooth = replace(keypoints, positions=signals.low_pass(keypoints.positions, 10))
+    plain, tracked = (
+        abs(analyse(replace(smooth, scorer=scorer)).duty("LF").mean - true.duty("LF").mean)
+        for scorer in ("", OWN_SCORER)
+    )
+    assert tracked < plain / 2
 
 
 def test_a_head_that_is_not_in_the_horses_mask_is_not_measured(lame):
