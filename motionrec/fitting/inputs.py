@@ -50,6 +50,7 @@ class _Source:
     video: Video | None = None
     keypoints: Keypoints | None = None
     masks: Masks | None = None
+    video_frames: int = 0
 
     def read(self, trial: Trial) -> None:
         video, keypoints, masks = map(self.given.get, ("video", "keypoints", "masks"))
@@ -58,6 +59,9 @@ class _Source:
             read_keypoints(keypoints, trial.individual) if isinstance(keypoints, Path) else keypoints
         )
         self.masks = read_masks(masks) if isinstance(masks, Path) else masks
+
+    def count(self) -> None:
+        self.video_frames = self.video.count() if self.video else 0
 
     def track(self, tracker: Tracker, trial: Trial) -> list[str]:
         """Take keypoints from the video, and masks if there are none. Returns notes."""
@@ -125,6 +129,7 @@ def load(trial: Trial, max_frames: int | None = None, track: Tracker | None = No
     fps = trial.fps or _video_rate(sources) or (markers.fps if markers else None)
     if not fps:
         notes.insert(0, f"No file states the frame rate, so {ASSUMED_FPS:g} frames/s is assumed; give --fps.")
+    list(on_cores(_Source.count, sources))
     first = _first_frame(sources)
     timed = markers and _on_video_clock(markers, fps)
     frames = _shared_length(trial, sources, first, timed, notes)
@@ -247,7 +252,7 @@ def _first_frame(sources: Sequence[_Source]) -> int:
     """Keypoints may begin within a video. Pictures that are as few as they are were cut with them."""
     tracked = [source.keypoints for source in sources if source.keypoints]
     first = min((keypoints.start for keypoints in tracked), default=0)
-    lengths = [s.video.count() if s.video else len(s.masks or ()) for s in sources if s.video or s.masks]
+    lengths = [s.video_frames if s.video else len(s.masks or ()) for s in sources if s.video or s.masks]
     if not first or not lengths:
         return first
     end = min(keypoints.start + len(keypoints) for keypoints in tracked)
@@ -257,7 +262,7 @@ def _first_frame(sources: Sequence[_Source]) -> int:
 def _shared_length(
     trial: Trial, sources: Sequence[_Source], first: int, markers: Markers | None, notes: list[str]
 ) -> int:
-    lengths = {s.label("video"): s.video.count() for s in sources if s.video}
+    lengths = {s.label("video"): s.video_frames for s in sources if s.video}
     lengths |= {s.label("masks"): len(s.masks) for s in sources if s.masks}
     lengths |= {
         s.label("keypoints"): s.keypoints.start + len(s.keypoints) - first for s in sources if s.keypoints

@@ -64,19 +64,24 @@ class Overlay:
         size = (2 * round(width / 2), 2 * round(height / 2))
         camera = self.camera.resized(size)
         kept = {}
-        backgrounds = (
-            self.video.frames(size) if self.video else repeat(np.full((*size[::-1], 3), 60, np.uint8))
-        )
         projected = _projected(model, fit, camera)
         with write_video(path, size, fit.fps) as writer:
-            for frame, (mesh, background) in enumerate(zip(projected, backgrounds, strict=False)):
-                image = background.copy()
+            for frame, (mesh, image) in enumerate(zip(projected, self._backgrounds(size), strict=False)):
                 paint(image, *mesh, model.faces, _MESH, opacity=0.7)
                 self._draw_observations(image, fit, frame, size)
                 writer.write(image)
                 if frame in stills:
                     kept[frame] = image
         return kept
+
+    def _backgrounds(self, size: Size) -> Iterator[np.ndarray]:
+        """Pictures that may be drawn on."""
+        if not self.video:
+            return map(np.copy, repeat(np.full((*size[::-1], 3), 60, np.uint8)))
+        if self.video.width > 2 * size[0]:
+            return map(np.copy, self.video.frames(size))
+        # Down to half of the size, interpolating looks as good as the decoder's averaging, and is faster.
+        return (cv2.resize(frame, size) for frame in self.video.frames())
 
     def _draw_observations(self, image: np.ndarray, fit: Fit, frame: int, size: Size) -> None:
         if masks := self.view.masks:

@@ -49,7 +49,7 @@ class Levenberg:
             gain = self._step(stages[-1], regulariser)
 
     def finish(self, first: Stage, last: Stage, smoothness: Smoothness | None, extra: int) -> None:
-        """As `run`, from a start that is probably one step away from the minimum.
+        """As `run`, from a start that is probably one step from the minimum, as one from markers is.
 
         The second step reuses the first one's matrix, at half the cost, and shows whether more are needed.
         """

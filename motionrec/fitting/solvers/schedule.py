@@ -42,8 +42,8 @@ class LevenbergMarquardt:
         rough = without_doubled_labels(replace(scene.select(few), fps=scene.fps / step))
         state = _rough(energy.select(few, rough), state[few])
         steps = Levenberg(energy, state.interpolated(few, scene.frames))
-        if energy.uses_masks:
-            steps.run(_outlines(2, 1), energy.smoothness(), extra=8)
+        if scene.views:
+            steps.run(_outlines(2, 1) if energy.uses_masks else _points(2, 1), energy.smoothness(), extra=8)
         else:
             steps.finish(Stage(2), Stage(1), energy.smoothness(), extra=7)
         return steps.state
