@@ -8,7 +8,7 @@ defaults:
   - /callbacks/weight_averaging
   - /callbacks/decode_tubes
   - /analysis: paper
-  - /proposals: hms
+  - /proposals: paper
   - /network: alexnet
   - /augment: paper
   - /sampling: paper
@@ -26,7 +26,6 @@ data:
   sampling: ${sampling}
 proposals:
   search: { scale: 1.0, thorough: true, on_motion: false, max_boxes: 2000 }
-  segmentation: { sharpen: false }
   refinements: 0
   power_set: null
   max_components: null

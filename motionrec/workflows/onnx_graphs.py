@@ -67,7 +67,8 @@ class _Step(Graph):
 
     def __init__(self, model: TubeModel) -> None:
         super().__init__()
-        self.detector: Any = model.detector
+        detector: Any = model.detector
+        self.detector: Any = detector
         rows, columns = (Dim(name, min=2, max=512) for name in ("rows", "columns"))
         self.inputs = ["image", "motion"]
         self.free_axes = [{1: side * rows, 2: side * columns} for side in (32, 16)]
@@ -75,7 +76,7 @@ class _Step(Graph):
             "classes": model.labels,
             "analysis": asdict(model.analysis),
             "context": list(self.detector.context),
-            "pruning": asdict(self.detector.pruning),
+            "pruning": asdict(detector.pruning),
         }
 
     def example(self, other: bool) -> tuple[Tensor, ...]:

@@ -1,0 +1,3 @@
+defaults: [hms, _self_]
+
+segmentation: { sharpen: false }
