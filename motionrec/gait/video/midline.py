@@ -104,12 +104,13 @@ def measure_midline(video: Video, keypoints: Keypoints, masks: Masks | None = No
     else:  # End on, the feet alone cannot time the steps well enough.
         measured[view.end_on(frames)] = False
     second = np.where(measured[..., None], ways[:, :, 1], np.nan)
+    over_ground = positions[:, back, 0].mean(1) - on_every_frame(drift)[:, hooves, 0].mean(1)
     checks = VideoChecks(
         Keypoints(second, measured.astype(float), tuple(MIDLINE.values())),
         float(np.nan_to_num(signals.fill_gaps(camera[:, 3].real)).mean()),
         circle_round_camera(camera, read, round(video.width * video.pixel_aspect), view, period),
         timing,
-        np.gradient(positions[:, back, 0].mean(1) - on_every_frame(drift)[:, hooves, 0].mean(1)),
+        np.diff(over_ground, prepend=over_ground[0]),
     )
     return Recording(video.path, keypoints, video=checks)
 
