@@ -50,8 +50,13 @@ def tables():
         table(file)
 
 
-def torch_and_table():
-    torch()
+def solvers():
+    import numba  # noqa: F401
+    import scipy.linalg  # noqa: F401
+
+
+def solvers_and_table():
+    solvers()
     table()
 
 

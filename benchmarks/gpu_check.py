@@ -169,20 +169,19 @@ def find(check):
 
 
 def hsmal_fit(check):
-    errors = [
-        check.train("hsmal_fit", "data.sample_frames=20", device=one)["test/error_mm"] for one in DEVICES
-    ]
-    return within("the error in mm", np.ptp(errors), 0.5)
+    check.train("hsmal_fit", "data.sample_frames=20")
 
 
 def hsmal_paper(check):
-    check.train("hsmal_paper", "fit.adam_steps=40", "fit.silhouette_steps=3", "fit.raster_size=64")
+    few = ["fit.adam_steps=40", "fit.silhouette_steps=3", "fit.raster_size=64"]
+    errors = [check.train("hsmal_paper", *few, device=one)["test/error_mm"] for one in DEVICES]
+    return within("the error in mm", np.ptp(errors), 0.5)
 
 
 def fit(check):
-    folders = check.on_each_device("fit", "--markers", "studio/markers.csv", "--no-report", out="fit")
-    ours, theirs = (motionrec.read_fit(folder).markers for folder in folders)
-    return within("a marker, in mm,", 1000 * np.nanmax(np.abs(ours - theirs)), 3)
+    """Only soft silhouettes use a GPU, so the default fit is not compared; `hsmal_paper` is."""
+    camera = ["--keypoints", "studio/side.csv", "--masks", "studio/side_masks.mp4"]
+    check.command("fit", *camera, "--device", DEVICE, "--out", "fit")
 
 
 def lameness(check):

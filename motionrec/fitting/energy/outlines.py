@@ -33,13 +33,8 @@ def sample_outline(contours: Contours, size: Size, scale: float) -> Float[np.nda
         # Chains run through the centres of the mask's last pixels.
         edge = (point + 0.5 * normal + (0.5 + 0.5j)) * scale - (0.5 + 0.5j)
         own = samples[:, filled : filled + count]
-        own[0], own[1], own[2], own[3], own[4] = (
-            edge.real,
-            edge.imag,
-            normal.real,
-            normal.imag,
-            along[-1] / count * scale,
-        )
+        own[:4] = edge.real, edge.imag, normal.real, normal.imag
+        own[4] = along[-1] / count * scale
         own[2:] *= inside
         filled += count
     return samples
