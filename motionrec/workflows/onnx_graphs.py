@@ -19,7 +19,7 @@ from motionrec.pose.landmarks import LANDMARKS
 from motionrec.pose.model import PoseModel
 from motionrec.tubes.model import TubeModel
 from motionrec.tubes.networks.box_offsets import moved
-from motionrec.tubes.networks.detector import DenseDetector
+from motionrec.tubes.networks.detector import DenseDetector, Detector
 from motionrec.tubes.networks.region_detector import RegionDetector
 from motionrec.tubes.networks.streams import Images, Motions
 
@@ -67,8 +67,8 @@ class _Step(Graph):
 
     def __init__(self, model: TubeModel) -> None:
         super().__init__()
-        detector: Any = model.detector
-        self.detector: Any = detector
+        assert isinstance(model.detector, Detector)
+        self.detector: Any = model.detector
         rows, columns = (Dim(name, min=2, max=512) for name in ("rows", "columns"))
         self.inputs = ["image", "motion"]
         self.free_axes = [{1: side * rows, 2: side * columns} for side in (32, 16)]
@@ -76,7 +76,7 @@ class _Step(Graph):
             "classes": model.labels,
             "analysis": asdict(model.analysis),
             "context": list(self.detector.context),
-            "pruning": asdict(detector.pruning),
+            "pruning": asdict(model.detector.pruning),
         }
 
     def example(self, other: bool) -> tuple[Tensor, ...]:
