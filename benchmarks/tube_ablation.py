@@ -2,8 +2,8 @@
 
     python benchmarks/tube_ablation.py RUN...
 
-No network runs and no test video is scored. The decoder is tuned on half of a run's validation groups and
-scored on the other half, and then the halves change places.
+No network runs and no test video is scored. Each row is one change to the defaults. For "Tuned", the decoder
+is tuned on half of a run's validation groups and scored on the other half, and then the halves change places.
 """
 
 import argparse
@@ -35,10 +35,6 @@ CHANGES = [
     {"overlap_weight": 0.0},
     {"switch_cost": 0.0},
     {"rival_classes": True},
-    {"top_scores": 10},
-    {"min_frames": 20},
-    {"area_ratio": 2.2},
-    {"max_paths": 3},
     {"min_score": -100.0},
     {"contrast": 0.0},
     {"empty_score": None},
@@ -72,22 +68,17 @@ class Validation:
         return [tune(choices, self.classes, [self.videos[row] for row in rows]) for rows in sides]
 
     @cached_property
-    def default(self):
-        return self.tuned(self.choices)
-
-    @cached_property
     def baseline(self):
         return self.measure()
 
     def changed(self, change):
-        return [
-            [replace(own, decoder=replace(own.decoder, **change)) for own in half] for half in self.default
-        ]
+        choices = self.choices | {name: [value] for name, value in change.items()}
+        return [tune(choices, self.classes, [])] * 2
 
     def measure(self, halves=None, online=False):
         """Quality, video-mAP at 0.2 and 0.5, and F1: as they are, and then in each resample of the groups."""
         decoding = partial(decode_online, context=self.context) if online else decode
-        halves = halves or self.default
+        halves = halves or self.changed({})
         found = [
             decoding(*video, halves[group % 2]) for video, group in zip(self.videos, self.groups, strict=True)
         ]
@@ -154,7 +145,7 @@ def print_table(runs):
     print_row("---", ["---"] * len(runs))
     print_row("Validation clips", [str(len(run.videos)) for run in runs])
     print_row("Quality", [f"{run.baseline[0, 0]:.1f}" for run in runs])
-    print_change("Nothing tuned", lambda run: run.measure([tune(run.choices, run.classes, [])] * 2))
+    print_change("Tuned", lambda run: run.measure(run.tuned(run.choices)))
     print_change("Online", lambda run: run.measure(online=True))
     for change in CHANGES:
         [(name, value)] = change.items()
