@@ -14,10 +14,10 @@ SAMPLED = 8
 def rest(step, count):
     """Take the first few of `count` steps, and return the seconds that the others would take."""
     step()
-    start = time.perf_counter()
+    start = time.process_time()
     for _ in range(taken := min(SAMPLED, count - 1)):
         step()
-    return (time.perf_counter() - start) / taken * (count - 1 - taken)
+    return (time.process_time() - start) / taken * (count - 1 - taken)
 
 
 def typer():
@@ -172,6 +172,6 @@ def sam_encoder():
 
     model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").requires_grad_(False)
     model.get_image_embeddings(pixels := torch.rand(1, 3, 1024, 1024))
-    start = time.perf_counter()
+    start = time.process_time()
     model.get_image_embeddings(pixels)
-    return (time.perf_counter() - start) * (len(list(Path("out").rglob("*.png"))) - 2)
+    return (time.process_time() - start) * (len(list(Path("out").rglob("*.png"))) - 2)

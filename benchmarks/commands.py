@@ -3,7 +3,8 @@
     python benchmarks/commands.py [--usual] [NAME...]
 
 A NAME chooses the cases that start with it, and `--usual` leaves out the large size. Each case stands beside
-its floor in `command_floors.py`. The other scripts here compare the algorithms with their peers.
+its floor in `command_floors.py`, by CPU time; set OMP_NUM_THREADS=1 so that idle threads do not count.
+The other scripts here compare the algorithms with their peers.
 """
 
 import os
@@ -101,8 +102,8 @@ def row(case: Case, scale: int, scratch: Path) -> str:
     for made in ("out", "cache"):
         shutil.rmtree(folder / made, ignore_errors=True)
     ours = measure(["-m", "motionrec", *case.command.format(*range(0, 1000 * scale, scale)).split()], folder)
-    floor = call("command_floors", f"{case.floor}()", folder).wall + float((folder / "value").read_text())
-    return f"{ours.wall:8.2f} {ours.cpu:8.2f} {ours.megabytes:8.0f} {floor:8.2f} {ours.wall / floor:8.1f}"
+    floor = call("command_floors", f"{case.floor}()", folder).cpu + float((folder / "value").read_text())
+    return f"{ours.wall:8.2f} {ours.cpu:8.2f} {ours.megabytes:8.0f} {floor:8.2f} {ours.cpu / floor:8.1f}"
 
 
 if __name__ == "__main__":
