@@ -40,7 +40,9 @@ def circle_round_camera(
     watched = (before == after) & (np.diff(view.frames) < 1.5 * period) & (np.abs(turns) < _FASTEST_TURN)
     during = np.pad(watched, 1)[np.searchsorted(view.frames, frames)]
     pan = panned(camera[during], width)
-    turned = np.sign(pan) * (pan - turns[watched].sum())
+    # A horse that passes by shows ever more of its other end. The view wavers, so its largest swing counts.
+    passes = [np.append(0, np.sign(pan) * turns[run]).cumsum() for run in signals.runs(watched)]
+    turned = abs(pan) - sum((seen - np.minimum.accumulate(seen)).max() for seen in passes)
     sideways = np.abs(np.cos(view.viewpoints.azimuth)).max() < END_ON
     if not (sideways and watched.any()) or turned < max(
         _ROUND_THE_CAMERA * watched.mean(), _SLOWEST_TURN * watched.sum()
