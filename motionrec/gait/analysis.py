@@ -175,7 +175,7 @@ def analyse(
         _check_view(view)
         found = find_strides(paths)
         notes = ["The hooves lie above the back, so y was taken to run upwards."] * view.y_up
-    counts = Counter(stride.gait for stride in found)
+    counts = Counter(stride.gait for stride in found if stride.gait != "unknown")
     gait = "trot" if counts["trot"] >= MIN_STRIDES else max(counts, key=counts.__getitem__, default="unknown")
     in_gait = [stride for stride in found if stride.gait == gait]
     course, on_course = find_course(

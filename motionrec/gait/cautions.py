@@ -60,6 +60,8 @@ def find_obstacles(analysis: "GaitAnalysis") -> list[str]:
         obstacles.append(f"{cause} too few strides ({count}), where {MIN_STRIDES} are needed.")
     if analysis.gait not in ("trot", "unknown"):
         obstacles.append(f"This is a {analysis.gait}, and judging asymmetry needs a trot.")
+    elif count and analysis.gait == "unknown":
+        obstacles.append("The steps follow no regular gait, or the legs were mixed up in tracking.")
     if not obstacles and all(
         analysis.share(part, "min_diff").count < MIN_STRIDES for part in ("head", "pelvis")
     ):

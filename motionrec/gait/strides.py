@@ -20,6 +20,7 @@ _STANCE_SPEED = 0.7  # of the limb's usual speed backwards
 _CROSSED = 0.008  # of the animal's length
 # The share of a stride by which a canter's partners miss alternating. Real walks and trots stay under 0.06.
 _ONE_PAIR_UNEVEN, _BOTH_PAIRS_UNEVEN = 0.17, 0.1
+_LEAST_ROCKING = 0.03  # of the animal's length; real canters have 0.05 or more
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def _strides_of(bout: Bout, paths: Trajectories, swing: np.ndarray, known: np.nd
     speed = -np.gradient(curves, axis=1)
     in_stance = speed > _STANCE_SPEED * np.quantile(speed, 0.8, axis=1, keepdims=True)
     duty = np.where(tracked, in_stance.mean(1), np.nan)
-    order = list(bout.limb_order)
+    order, rocking = list(bout.limb_order), _rocking(paths, frames)
     return [
         Stride(
             bout,
@@ -158,7 +159,7 @@ def _strides_of(bout: Bout, paths: Trajectories, swing: np.ndarray, known: np.nd
             start=float(bout.frames_at(step - 0.5)),
             end=float(bout.frames_at(step + 1.5)),
             right_first=bout.right_first ^ bool(step % 2),
-            gait=_gait(mid_stance[index, order], duty[index]),
+            gait=_gait(mid_stance[index, order], duty[index], rocking[index]),
             mid_stance=mid_stance[index, order],
             duty=duty[index, order],
         )
@@ -188,12 +189,21 @@ def _with_true_sides(bout: Bout, paths: Trajectories, lead: int) -> Bout:
     )
 
 
-def _gait(mid_stance: np.ndarray, duty: np.ndarray) -> str:
+def _rocking(paths: Trajectories, frames: np.ndarray) -> np.ndarray:
+    """How far the trunk rises and falls once a stride, in lengths, or NaN. `frames` is strides x samples."""
+    trunk = [point for part in ("withers", "pelvis") for point in paths.parts.get(part, [])]
+    heights = signals.sample(paths.positions[:, trunk, 2], frames) / paths.length
+    once = np.abs(np.fft.rfft(heights, axis=1, norm="forward")[:, 1])
+    return 4 * np.fmax.reduce(once, 1, initial=np.nan)
+
+
+def _gait(mid_stance: np.ndarray, duty: np.ndarray, rocking: float) -> str:
     """By Hildebrand's measure: how long after a hind limb the forelimb of the same side follows."""
     turns = np.exp(2j * np.pi * mid_stance)
     uneven = np.abs(np.angle(-turns[::2] * turns[1::2].conj())) / (2 * np.pi)
     if (uneven > _ONE_PAIR_UNEVEN).any() or (uneven > _BOTH_PAIRS_UNEVEN).all():
-        return "canter"
+        # Under a level trunk, uneven steps are a shuffle in a turn, or legs that the tracker mixed up.
+        return "unknown" if rocking < _LEAST_ROCKING else "canter"
     fore, hind = (np.nansum(turns[pair] * [1, -1]) for pair in (slice(0, 2), slice(2, 4)))
     if not (fore and hind):
         return "unknown" if np.isnan(duty).all() else "walk" if np.nanmean(duty) > 0.53 else "trot"

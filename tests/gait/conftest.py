@@ -12,8 +12,10 @@ class Stick:
     """A seven-marker horse whose asymmetry is known by construction."""
 
     @staticmethod
-    def markers(head=(0, 0), withers=(0, 0), pelvis=(0, 0), gait="trot", fps=60, seconds=8, start=0.1):
-        """Each part takes (MinDiff, MaxDiff) in millimetres."""
+    def markers(
+        head=(0, 0), withers=(0, 0), pelvis=(0, 0), gait="trot", fps=60, seconds=8, start=0.1, rocking=160
+    ):
+        """Each part takes (MinDiff, MaxDiff) in millimetres. At canter the trunk also rocks."""
         time = np.arange(round(seconds * fps)) / fps
         phase = start + 1.5 * time
         rest = [[1.2, 0, 1.6], [0.3, 0, 1.5], [-0.6, 0, 1.5]]
@@ -24,6 +26,8 @@ class Stick:
             positions[:, point, 2] += (
                 low * np.cos(turn) - high * np.sin(turn) - 60 * np.cos(2 * turn)
             ) / 2000
+        if "canter" in gait:
+            positions[:, 1:3, 2] += np.outer(np.cos(2 * np.pi * phase), [rocking, -rocking]) / 2000
         duty = 0.62 if gait == "walk" else 0.42
         for point, middle in enumerate(MID_STANCES[gait], 3):
             since = (phase - middle + duty / 2) % 1

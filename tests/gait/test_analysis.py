@@ -100,6 +100,17 @@ def test_no_limb_without_enough_trot(stick, options, gait, words):
     assert words in analysis.finding.summary and words in " ".join(analysis.warnings)
 
 
+def test_uneven_steps_under_a_level_trunk_are_no_canter(stick):
+    shuffle = stick.markers(gait="canter", rocking=0)
+    analysis = analyse(shuffle)
+    assert (analysis.gait, analysis.judged) == ("unknown", False)
+    assert "no regular gait" in analysis.finding.summary
+    positions = np.concatenate([shuffle.positions[:320], stick.markers(gait="walk").positions[320:]])
+    assert analyse(replace(shuffle, positions=positions)).gait == "walk"
+    trunk_unseen = shuffle[["Head", "HFL", "HFR", "HHL", "HHR"]]
+    assert analyse(trunk_unseen).gait == "canter"
+
+
 @pytest.mark.parametrize(
     ("order", "limb"), [([4, 3, 5, 6], "RF"), ([3, 4, 6, 5], "RF"), ([4, 3, 6, 5], None)], ids=str
 )

@@ -95,8 +95,7 @@ def test_sides_that_cannot_be_checked_are_said_beside_the_limb(stick):
 @pytest.mark.parametrize("gait", ["walk", "canter"])
 @pytest.mark.parametrize("azimuth", [0, 180])
 def test_other_gaits_are_no_trot_from_the_front_or_behind(stick, gait, azimuth):
-    rocking = (160 * (gait == "canter"), 0)
-    assert filmed(stick.markers(withers=rocking, pelvis=rocking, gait=gait), Filming(azimuth)).gait == gait
+    assert filmed(stick.markers(gait=gait), Filming(azimuth)).gait == gait
 
 
 def test_y_may_run_upwards(stick):
