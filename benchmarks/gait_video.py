@@ -1,21 +1,19 @@
 """Millimetres from a video alone.
 
-    MOTIONREC_DATA=... python benchmarks/gait_video.py [real] [rendered[=FIRST:END[=WIDTHxHEIGHT]]] [speed]
+    MOTIONREC_DATA=... python benchmarks/gait_video.py [speed] [real] [rendered[=FIRST:END[=WIDTHxHEIGHT]]]
 
 `rendered` films generated horses that move as real ones did; seeds below 300 were looked at during design.
 `real` changes the picture of a real trot by known amounts. No real horse was measured against motion capture.
 """
 
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
+from commands import call, measure
 from lameness_data import exit_without_real_data, real_data
 from trot_videos import write_trial
 
@@ -141,33 +139,27 @@ def real(scratch):
         print(f"{name}: {analysis.finding.limb}, differs by", sign * diffs(analysis) - diffs(plain))
 
 
-def speed(scratch):
-    """The whole command on 10 s of 1080p at 60 frames a second, against HRNet-W32 alone on each frame."""
-    import timm
-    import torch
-
+def full_hd(seconds):
+    """A real trot, repeated, at 60 frames a second."""
     images = list(open_video(real_data() / "horse_pose/clips/trot_side.mp4").frames())
-    with write_video(scratch / "large.mp4", (1920, 1080), 60) as writer:
-        for frame in range(600):
+    with write_video(Path(f"{seconds}.mp4"), (1920, 1080), 60) as writer:
+        for frame in range(60 * seconds):
             writer.write(cv2.resize(images[frame // 2 % len(images)], (1920, 1080)))
-    network, picture = timm.create_model("hrnet_w32", features_only=True).eval(), torch.zeros(8, 3, 256, 256)
-    with torch.no_grad():
-        network(picture)
-        start = time.perf_counter()
-        network(picture)
-    peer = 600 / 8 * (time.perf_counter() - start)
-    start = time.perf_counter()
-    command = ["gait", scratch / "large.mp4", "--height", "1.65", "--out", scratch / "report"]
-    subprocess.run([sys.executable, "-m", "motionrec", *command], check=True, capture_output=True)
-    seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"{seconds:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss / 1024:.0f} MB):",
-        f"{peer / seconds:.1f} times as fast as HRNet-W32 ({peer:.0f} s)",
-    )
+
+
+def speed(scratch):
+    """The whole command on 1080p at 60 frames a second, against HRNet-W32 alone on each frame."""
+    call("tracking", "hrnet('perf_counter')", scratch)
+    peer = 60 * float((scratch / "value").read_text())
+    for seconds in (10, 100):
+        call("gait_video", f"full_hd({seconds})", scratch)
+        command = ["gait", f"{seconds}.mp4", "--height", str(TROT_SIDE_HEIGHT), "--out", f"report-{seconds}"]
+        cost = measure(["-m", "motionrec", *command], scratch)
+        print(f"{seconds} s: {cost}, {peer * seconds / cost.wall:.1f} times as fast as HRNet-W32", flush=True)
 
 
 if __name__ == "__main__":
     exit_without_real_data()
     with tempfile.TemporaryDirectory() as folder:
-        for name, *options in (part.split("=") for part in sys.argv[1:] or ["real", "rendered", "speed"]):
+        for name, *options in (part.split("=") for part in sys.argv[1:] or ["speed", "real", "rendered"]):
             {"real": real, "rendered": rendered, "speed": speed}[name](Path(folder), *options)

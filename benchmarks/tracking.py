@@ -167,18 +167,18 @@ def full_hd(seconds):
             writer.write(cv2.resize(images[frame % len(images)], (1920, 1080)))
 
 
-def hrnet():
-    """CPU seconds a frame."""
+def hrnet(clock="process_time"):
+    """Seconds a frame."""
     import timm
     import torch
 
     network = timm.create_model("hrnet_w32", features_only=True, feature_location="", out_indices=[1]).eval()
     with torch.inference_mode():
         network(torch.rand(4, 3, 256, 256))
-        start = time.process_time()
+        start = getattr(time, clock)()
         for _ in range(3):
             network(torch.rand(4, 3, 256, 256))
-    return (time.process_time() - start) / 12
+    return (getattr(time, clock)() - start) / 12
 
 
 def timed(seconds, *options):
