@@ -35,10 +35,10 @@ def video_and_run(scale: int) -> None:
 
 
 def clips_and_run(scale: int) -> None:
-    """10 labelled videos of 64 frames."""
+    """10 labelled videos of 64 frames, which the run has not seen."""
     from motionrec.samples.rooms import SampleSize, generate_rooms
 
-    generate_rooms(HERE, SampleSize(1, 10 * scale, 64)).rename("rooms")
+    generate_rooms(HERE, SampleSize(1, 10 * scale, 64, seed=1)).rename("rooms")
     _run()
 
 
