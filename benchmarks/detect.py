@@ -74,7 +74,7 @@ def clips(arguments, folder):
         measure(["-c", YOWO, arguments.yowo], folder)
         peer = [float(seconds) for seconds in Path(folder, "yowo").read_text().split()]
         print(f"YOWOv2-Nano: {1 / peer[0]:.1f} and {1 / peer[1]:.1f} frames/s")
-    for masks in ("none", "auto"):  # YOWOv2 gives no masks
+    for masks in ("none", "motion", "auto"):  # YOWOv2 gives no masks
         cost = detect(arguments.run, folder, videos, "--no-report", "--masks", masks)
         wall, cpu = frames / cost.wall, frames / cost.cpu
         ratios = f", {wall * peer[0]:.1f} and {cpu * peer[1]:.1f} times as fast" if peer else ""
