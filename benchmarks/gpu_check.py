@@ -132,7 +132,7 @@ def _same_boxes(folders):
 
 def detect_speed(check):
     """The model has barely been trained and finds tubes everywhere, so their masks are left out."""
-    frames = list(open_video(next(check.scratch.glob("rooms/test/vid*"))).frames((320, 240)))
+    frames = list(open_video(check.scratch / "rooms/test/vid0011").frames((320, 240)))
     count = 20_000 if REAL_GPU else 600
     with write_video(check.scratch / "long.mp4", (320, 240), 30) as writer:
         for frame in islice(cycle(frames + frames[::-1]), count):
