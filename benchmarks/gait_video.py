@@ -65,7 +65,7 @@ def errors_of(found, true, markers):
     }
 
 
-def rendered(scratch, seeds="300:336", size="640x400"):
+def rendered(scratch, seeds="300:372", size="640x400"):
     errors, outcomes, covered, coarse = defaultdict(list), defaultdict(list), [], []
     for seed in range(*map(int, seeds.split(":"))):
         path = scratch / f"{seed}.mp4"
