@@ -1,19 +1,16 @@
 """R-CNN's description of the way from one box to another, which box regression predicts."""
 
-from typing import Any, TypeVar
-
 import numpy as np
-import torch
 from jaxtyping import Float
 
+from motionrec.core.arrays import Array, library
 from motionrec.core.boxes import Boxes
 
-Array = TypeVar("Array", np.ndarray, torch.Tensor)
 Offsets = Float[np.ndarray, "regions 4"]
 """The centre's move as a share of the sides, then the log of the sides' growth."""
 
 
-def _middle_and_sides(boxes: Any) -> tuple[Any, Any]:
+def _middle_and_sides(boxes: Array) -> tuple[Array, Array]:
     return (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clip(min=1)
 
 
@@ -25,12 +22,12 @@ def offsets_between(boxes: Boxes, targets: Boxes) -> Offsets:
 
 def moved(boxes: Array, offsets: Array) -> Array:
     """`boxes` after their `Offsets`. It takes tensors too, so that it can be exported."""
-    library: Any = np if isinstance(boxes, np.ndarray) else torch
+    xp = library(boxes)
     middle, sides = _middle_and_sides(boxes)
     middle = middle + offsets[:, :2] * sides
-    half = sides * library.exp(offsets[:, 2:].clip(-2, 2)) / 2
-    corners = library.concatenate([middle - half, middle + half], 1)
-    return corners.astype(np.float32) if library is np else corners
+    half = sides * xp.exp(offsets[:, 2:].clip(-2, 2)) / 2
+    corners = xp.concatenate([middle - half, middle + half], 1)
+    return corners.astype(np.float32) if xp is np else corners
 
 
 def jittered(boxes: Boxes, copies: int, rng: np.random.Generator) -> Boxes:
