@@ -191,8 +191,7 @@ def _with_true_sides(bout: Bout, paths: Trajectories, lead: int) -> Bout:
 
 def _rocking(paths: Trajectories, frames: np.ndarray) -> np.ndarray:
     """How far the trunk rises and falls once a stride, in lengths, or NaN. `frames` is strides x samples."""
-    trunk = [point for part in ("withers", "pelvis") for point in paths.parts.get(part, [])]
-    heights = signals.sample(paths.positions[:, trunk, 2], frames) / paths.length
+    heights = signals.sample(paths.positions[:, paths.trunk, 2], frames) / paths.length
     once = np.abs(np.fft.rfft(heights, axis=1, norm="forward")[:, 1])
     return 4 * np.fmax.reduce(once, 1, initial=np.nan)
 

@@ -53,6 +53,11 @@ class Trajectories:
     period: float  # a usual stride, in frames
     side_view: bool
 
+    @property
+    def trunk(self) -> list[int]:
+        """The points of the withers and the pelvis. There may be none."""
+        return [point for part in ("withers", "pelvis") for point in self.parts.get(part, [])]
+
     def in_body_frame(self, positions: np.ndarray) -> np.ndarray:
         """Frames x points x 3, about the centre, with x forward and y left."""
         x, y, z = np.moveaxis(positions - self.centre[:, None], -1, 0)

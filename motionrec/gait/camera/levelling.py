@@ -60,7 +60,7 @@ def _ground_normal(paths: Trajectories, strides: Sequence[Stride]) -> np.ndarray
     stays above them, shows it better.
     """
     feet = [point for point in paths.limbs if point is not None]
-    back = [point for part in ("withers", "pelvis") for point in paths.parts.get(part, [])] or feet
+    back = paths.trunk or feet
     upward = signals.trend(
         paths.positions[:, back].mean(1) - paths.positions[:, feet].mean(1), round(paths.period)
     )

@@ -31,8 +31,7 @@ def find_contacts(paths: Trajectories, strides: Sequence[Stride], smoothed: bool
     """
     contacts = np.full((len(strides), 4, 2), np.nan)
     period = float(np.median([stride.end - stride.start for stride in strides]))
-    trunk = [point for part in ("withers", "pelvis") for point in paths.parts.get(part, [])]
-    origin = paths.positions[:, trunk].mean(1) if trunk else paths.centre
+    origin = paths.positions[:, paths.trunk].mean(1) if paths.trunk else paths.centre
     middles, labelled = mid_stances(strides), labelled_limbs(strides)
     at_walk = "walk" in strides[0].gait
     harmonics = (_HARMONICS_IN_VIEW if paths.side_view else _HARMONICS_IN_SPACE)[not at_walk]

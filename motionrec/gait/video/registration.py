@@ -28,8 +28,7 @@ def edges_of(patch: np.ndarray) -> np.ndarray:
     An outline then looks alike before any background. Roots keep a white rail from outshining the horse.
     """
     roots = np.sqrt(patch, dtype=np.float32)
-    slopes = (cv2.Sobel(roots, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
-    across, down = (cv2.transform(slope * slope, np.full((1, 3), 1 / 3)) for slope in slopes)
+    across, down = (cv2.transform(slope * slope, np.full((1, 3), 1 / 3)) for slope in _slopes(roots))
     strength = np.sqrt(across + down + _FAINT**2)
     return np.sqrt(cv2.merge([across / strength, down / strength]))
 
@@ -37,7 +36,7 @@ def edges_of(patch: np.ndarray) -> np.ndarray:
 def shading_of(patch: np.ndarray) -> np.ndarray:
     """Which way the picture grows lighter, across and down. It shows markings, tack and the eye."""
     roots = np.sqrt(cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY), dtype=np.float32)
-    across, down = (cv2.Sobel(roots, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
+    across, down = _slopes(roots)
     strength = np.sqrt(np.sqrt(across**2 + down**2 + _FAINT**2))
     return cv2.merge([across / strength, down / strength])
 
@@ -64,7 +63,7 @@ def register(pictures: np.ndarray, weights: np.ndarray, stiffness: np.ndarray, r
     for _ in range(_STEPS):
         aligned = _warped(pictures, warps, corner, (width, height))
         mean = aligned.mean(0)
-        across, down = (cv2.Sobel(mean, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
+        across, down = _slopes(mean)
         changes = np.reshape(
             [across, down, down * x - across * y, across * x, down * y, across * y + down * x], (6, -1)
         )
@@ -75,6 +74,11 @@ def register(pictures: np.ndarray, weights: np.ndarray, stiffness: np.ndarray, r
     likeness = _likeness(aligned.reshape(len(warps), -1), weights)
     found = likeness > max(_MIN_LIKENESS, _LOST * np.median(likeness))
     return np.where(found[:, None], warps[:, :2], np.nan)
+
+
+def _slopes(picture: np.ndarray) -> list[np.ndarray]:
+    """The change from one pixel to the next, across and down."""
+    return [cv2.Sobel(picture, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1))]
 
 
 def _search(pictures: np.ndarray, weights: np.ndarray, reach: int) -> np.ndarray:
