@@ -53,8 +53,7 @@ def trot(scale: int) -> None:
     """5 s of a horse at 1080p and 60 frames a second."""
     from tracking import full_hd
 
-    full_hd(5 * scale)
-    Path("trot.mp4").rename("video.mp4")
+    full_hd(5 * scale, "video.mp4")
 
 
 def rooms(scale: int) -> None:

@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 from commands import call, measure
 from lameness_data import exit_without_real_data, real_data
+from tracking import write_full_hd
 from trot_videos import write_trial
 
 import motionrec
@@ -45,21 +46,21 @@ def from_video(path, height):
     return analyse_recording(measure_midline(video, horse.keypoints, horse.masks), height), horse.keypoints
 
 
-def true_diffs(markers, strides):
+def true_diffs(paths, strides, part):
     """Measures x strides, over the true floor. `analyse` infers one from the hooves, which can err."""
-    paths, still = trajectories_of(markers), GroundMotion.still(len(markers))
-    motions = [measure_part(paths, strides, part, still, None) for part in PARTS]
-    return np.array([each for motion in motions for each in (motion.min_diff, motion.max_diff)])
+    motion = measure_part(paths, strides, part, GroundMotion.still(len(paths.known)), None)
+    return np.array([motion.min_diff, motion.max_diff])
 
 
 def errors_of(found, true, markers):
     """By what the truth is taken to be. The first is the one that counts."""
-    same = np.full((len(PARTS), 2), np.nan)
+    paths, same = trajectories_of(markers), np.full((len(PARTS), 2), np.nan)
     for part, motion in found.parts.items():
-        own = true_diffs(markers, found.strides).reshape(len(PARTS), 2, -1)[PARTS.index(part)]
+        own = true_diffs(paths, found.strides, part)
         same[PARTS.index(part)] = signals.mean_of_known([motion.min_diff, motion.max_diff] - own, 1)
+    whole = np.vstack([true_diffs(paths, true.strides, part) for part in PARTS])
     return {
-        "the whole trial": diffs(found) - signals.mean_of_known(true_diffs(markers, true.strides), 1),
+        "the whole trial": diffs(found) - signals.mean_of_known(whole, 1),
         "the same strides": same.ravel(),
         "the markers' report": diffs(found) - diffs(true),
     }
@@ -141,10 +142,8 @@ def real(scratch):
 
 def full_hd(seconds):
     """A real trot, repeated, at 60 frames a second."""
-    images = list(open_video(real_data() / "horse_pose/clips/trot_side.mp4").frames())
-    with write_video(Path(f"{seconds}.mp4"), (1920, 1080), 60) as writer:
-        for frame in range(60 * seconds):
-            writer.write(cv2.resize(images[frame // 2 % len(images)], (1920, 1080)))
+    images = open_video(real_data() / "horse_pose/clips/trot_side.mp4").frames()
+    write_full_hd(f"{seconds}.mp4", [image for image in images for _ in range(2)], seconds)
 
 
 def speed(scratch):

@@ -154,17 +154,21 @@ def generated(run):
         print(f"  mask IoU {np.mean(overlaps):.3f}")
 
 
-def full_hd(seconds):
-    """Two generated seconds at 60 frames a second, played forwards and backwards."""
+def write_full_hd(path, images, seconds):
+    """The pictures, over and over, at 1080p and 60 frames a second."""
     import cv2
 
     from motionrec.io.video.reader import write_video
 
-    images = [picture.image for picture in film("side", 2, 60, (480, 270))]
-    images += images[::-1]
-    with write_video(Path("trot.mp4"), (1920, 1080), 60) as writer:
+    with write_video(Path(path), (1920, 1080), 60) as writer:
         for frame in range(60 * seconds):
             writer.write(cv2.resize(images[frame % len(images)], (1920, 1080)))
+
+
+def full_hd(seconds, path="trot.mp4"):
+    """Two generated seconds, played forwards and backwards."""
+    images = [picture.image for picture in film("side", 2, 60, (480, 270))]
+    write_full_hd(path, images + images[::-1], seconds)
 
 
 def hrnet(clock="process_time"):
