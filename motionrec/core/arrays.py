@@ -33,7 +33,10 @@ def contiguous(array: Array) -> Array:
 
 
 def take(values: Array, indices: Array, axis: int = 0) -> Array:
-    """As indexing that axis, which both libraries do more slowly."""
+    """As indexing that axis, which both libraries do more slowly.
+
+    Indexing a tensor also sums its gradient in the order in which threads arrive, which no seed fixes.
+    """
     if isinstance(values, np.ndarray):
         return values.take(indices, axis)
     return values.index_select(axis, indices.flatten()).unflatten(axis, indices.shape)

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
+from motionrec.core.arrays import take
 from motionrec.runtime.settings import Amount, Share
 from motionrec.tubes.networks.dense import ByClass, DenseMaps, cell_centres
 from motionrec.tubes.networks.pooling import FrameBoxes, Regions
@@ -68,7 +69,9 @@ class DenseLoss(nn.Module):
         weight = heat / bumps.sum(dim=(2, 3)).clamp(min=1e-3)[frame, owner]
         overlap = 1 - box_overlaps(maps.boxes, boxes[frame, owner])[1]
         wanted = targets.labels[frame, owner] * (1 - self.label_smoothing) + self.label_smoothing / 2
-        logits = maps.classes if maps.corrections is None else maps.classes + maps.corrections[frame, owner]
+        logits = maps.classes
+        if maps.corrections is not None:
+            logits = logits + take(maps.corrections.flatten(0, 1), frame * boxes.shape[1] + owner)
         terms = {
             "actor": actor,
             "box": weight * overlap,

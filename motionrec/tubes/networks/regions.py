@@ -9,6 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
+from motionrec.core.arrays import take
 from motionrec.tubes.networks.backbones import (
     Backbone,
     Pretrained,
@@ -122,7 +123,7 @@ class PooledNetwork(RegionNetwork):
             for fc6, (name, values) in zip(self.fc6, frames.maps.items(), strict=True)
         }
         if frames.scene is not None:
-            hidden["appearance"] = hidden["appearance"] + frames.scene[regions[:, 0].long()]
+            hidden["appearance"] = hidden["appearance"] + take(frames.scene, regions[:, 0].long())
         if frames.motion is not None:
             hidden["flow"] = hidden["flow"] + self.motion(pool(frames.motion, regions, _CELLS).flatten(1))
         return {name: fc7(values) for fc7, (name, values) in zip(self.fc7, hidden.items(), strict=True)}

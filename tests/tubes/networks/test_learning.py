@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -13,7 +15,7 @@ from motionrec.tubes.networks.dense import DenseMaps, DenseNetwork, cell_centres
 from motionrec.tubes.networks.folding import fold_norms
 from motionrec.tubes.networks.losses import DenseLoss, DenseTargets, box_overlaps
 from motionrec.tubes.networks.pooling import as_regions, pool, pool_by_frame
-from motionrec.tubes.networks.regions import CropNetwork
+from motionrec.tubes.networks.regions import CropNetwork, PooledNetwork
 from motionrec.tubes.networks.streams import Backbones, two_streams
 from motionrec.tubes.networks.svm import Svm, train_svm
 
@@ -32,6 +34,17 @@ def test_offsets_lead_from_a_box_to_its_target(seed):
     target = np.array([[30.0, 20, 80, 120]])
     boxes = jittered(target, 5, np.random.default_rng(seed))
     assert moved(boxes, offsets_between(boxes, target)) == pytest.approx(target.repeat(5, axis=0), abs=1e-3)
+
+
+def test_the_gradient_of_many_regions_does_not_depend_on_the_order_of_threads(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    network = PooledNetwork(BACKBONES, pretrained=False)
+    boxes = jittered(np.array([[10.0, 10, 60, 50]]), 600, np.random.default_rng(0))
+    frames = network.encode(*inputs(2))
+    loss = network.features(frames, as_regions([boxes, boxes[:1]])).sum()
+    first, *others = (torch.autograd.grad(loss, frames.scene, retain_graph=True)[0] for _ in range(6))
+    assert all(torch.equal(first, other) for other in others)
 
 
 def test_mining_reaches_the_svm_of_all_negatives():
